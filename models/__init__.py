@@ -1,0 +1,1 @@
+"""Pure logic: no I/O and no clock. Time arrives as data."""

@@ -1,0 +1,18 @@
+"""Event time is whole microseconds since the Unix epoch, in UTC."""
+
+from datetime import UTC, datetime, timedelta
+
+SECOND_US = 1_000_000
+MINUTE_US = 60 * SECOND_US
+HOUR_US = 60 * MINUTE_US
+DAY_US = 24 * HOUR_US
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+def rfc3339(time_us: int) -> str:
+    """
+    >>> rfc3339(1_798_761_600 * SECOND_US)
+    '2027-01-01T00:00:00Z'
+    """
+    return (_EPOCH + timedelta(microseconds=time_us)).isoformat().replace("+00:00", "Z")

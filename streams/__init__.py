@@ -1,0 +1,1 @@
+"""Moving and keeping data: readers, the pipeline, the store and the drivers."""
