@@ -1,0 +1,79 @@
+"""A batch of checked records, the rejects beside them, and the count of what became of both."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+from msgspec import Struct
+
+from models.events import ACTIONS
+
+TYPE = pl.Enum(["review", "votes", "app_event"])
+ACTION = pl.Enum(ACTIONS)
+
+SCHEMA = pl.Schema(
+    {
+        "source": pl.Categorical(),
+        "position": pl.Int64,
+        "type": TYPE,
+        "app_id": pl.String,
+        # When the record became known: an event's time, a review's last edit, a count's reading.
+        "at_us": pl.Int64,
+        "review_id": pl.String,
+        "posted_at_us": pl.Int64,
+        "observed_at_us": pl.Int64,
+        "rating": pl.Int8,
+        "votes": pl.Int32,
+        "text": pl.String,
+        "title": pl.String,
+        "language": pl.String,
+        "country": pl.String,
+        "store": pl.String,
+        "device_id": pl.String,
+        "action": ACTION,
+        "app_version": pl.String,
+        "platform": pl.String,
+        # True for a count that was split off its review, and so is not a record of its own.
+        "carried": pl.Boolean,
+    }
+)
+
+
+class Reject(Struct, frozen=True):
+    """A record that could not be used. `position` is its line, row, item or offset in `source`."""
+
+    source: str
+    position: int
+    reason: str
+    record: str
+
+
+@dataclass(frozen=True)
+class Batch:
+    records: pl.DataFrame = field(default_factory=SCHEMA.to_frame)
+    rejects: Sequence[Reject] = ()
+
+    @staticmethod
+    def join(batches: Sequence["Batch"]) -> "Batch":
+        records = pl.concat([SCHEMA.to_frame(), *(batch.records for batch in batches)])
+        return Batch(records, [reject for batch in batches for reject in batch.rejects])
+
+    def since(self, position: int) -> "Batch":
+        rejects = [reject for reject in self.rejects if reject.position >= position]
+        return Batch(self.records.filter(pl.col("position") >= position), rejects)
+
+
+class Tally(Struct, frozen=True):
+    used: int = 0
+    repeated: int = 0
+    rejected: int = 0
+
+    @property
+    def read(self) -> int:
+        return self.used + self.repeated + self.rejected
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.used + other.used, self.repeated + other.repeated, self.rejected + other.rejected)
+
+    def __str__(self) -> str:
+        return f"{self.read:,} records read: {self.used:,} used, {self.repeated:,} repeated, {self.rejected:,} rejected"

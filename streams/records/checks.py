@@ -1,0 +1,177 @@
+"""Turn raw fields into typed records, or say why not."""
+
+from collections.abc import Callable, Iterator
+from hashlib import blake2b
+
+import polars as pl
+from polars import col
+
+from models.time import DAY_US, SECOND_US
+from streams.records.batch import ACTION, SCHEMA, TYPE, Batch, Reject
+from streams.records.times import parse_times_us
+
+MAX_RECORD_BYTES = 1 << 20
+MAX_TEXT_CHARS = 20_000
+MAX_NAME_CHARS = 256
+MAX_VOTES = 1_000_000_000
+MAX_AHEAD_US = DAY_US
+# Earlier times are placeholders such as the epoch: no app store is that old.
+_EARLIEST_US = 946_684_800 * SECOND_US
+_LATEST_US = 253_402_300_799 * SECOND_US
+
+_NAMES = ("app_id", "review_id", "device_id", "app_version", "platform", "language", "country", "store")
+_TEXTS = ("text", "title")
+_TIMES = ("posted_at", "updated_at", "observed_at", "at")
+FIELDS = ("type", *_NAMES, *_TEXTS, *_TIMES, "rating", "votes", "action")
+
+_REQUIRED = {
+    "review": ("app_id", "posted_at", "rating"),
+    "votes": ("app_id", "review_id", "votes"),
+    "app_event": ("app_id", "device_id", "action", "at"),
+}
+_OPTIONAL = {
+    "review": (
+        *("review_id", "text", "title", "app_version", "platform", "language", "country", "store"),
+        *("updated_at", "votes", "observed_at"),
+    ),
+    "votes": ("observed_at",),
+    "app_event": ("app_version", "platform"),
+}
+_EXPECTED = {
+    **dict.fromkeys(_NAMES, f"at most {MAX_NAME_CHARS} characters, none of them NUL"),
+    **dict.fromkeys(_TEXTS, f"at most {MAX_TEXT_CHARS:,} characters"),
+    **dict.fromkeys(_TIMES, "a time like 2027-01-31T10:00:00Z, in the year 2000 or later"),
+    "type": "review, votes or app_event",
+    "rating": "a whole number from 1 to 5",
+    "votes": f"a whole number from 0 to {MAX_VOTES:,}",
+    "action": "install, update or uninstall",
+}
+
+
+def check(raw: pl.DataFrame, source: str, original: Callable[[int], str], received_at_us: int | None = None) -> Batch:
+    """Check `raw`, which has a `position` and any of `FIELDS`. `original` gives a row's text for its reject.
+
+    Live drivers pass `received_at_us`, so that a record from the future cannot move its app's clock.
+    """
+    given = {name: _tidy(raw[name]) for name in FIELDS if name in raw and raw[name].null_count() < raw.height}
+    values = {name: _parse(name, column) for name, column in given.items()}
+    values["type"] = _types(given, values, raw.height)
+
+    reasons = pl.repeat(None, raw.height, dtype=pl.String, eager=True)
+    for faulty, reason in _faults(given, values, received_at_us):
+        if faulty.any():
+            reasons = pl.select(pl.coalesce(reasons, pl.when(faulty).then(reason))).to_series()
+
+    rejected = reasons.is_not_null()
+    rows = rejected.arg_true()
+    rejects = [
+        Reject(source, position, reason, original(row))
+        for row, position, reason in zip(rows, raw["position"].gather(rows), reasons.gather(rows), strict=True)
+    ]
+    typed = pl.DataFrame({"position": raw["position"], **values}).filter(~rejected)
+    return Batch(_with_review_ids(_conform(typed, source)), rejects)
+
+
+def _tidy(column: pl.Series) -> pl.Series:
+    """Trim text, so that an empty cell and a missing field mean the same."""
+    if column.dtype in (pl.Datetime, pl.Date) and column.name in _TIMES:
+        return column
+    if column.dtype.is_float():
+        column = column.fill_nan(None)
+    return column.cast(pl.String).str.strip_chars().replace("", None)
+
+
+def _parse(name: str, column: pl.Series) -> pl.Series:
+    """The typed values, null where one is unusable."""
+    value = pl.first()
+    if name in _TIMES:
+        column, parsed = parse_times_us(column), pl.when(value.is_between(_EARLIEST_US, _LATEST_US)).then(value)
+    elif name in _NAMES:
+        fits = (value.str.len_chars() <= MAX_NAME_CHARS) & ~value.str.contains("\0", literal=True)
+        parsed = pl.when(fits).then(value.str.to_lowercase() if name == "platform" else value)
+    elif name in _TEXTS:
+        # PostgreSQL cannot hold NUL, and a review reads the same without it.
+        parsed = pl.when(value.str.len_chars() <= MAX_TEXT_CHARS).then(value.str.replace_all("\0", "", literal=True))
+    elif name in ("rating", "votes"):
+        number = value.cast(pl.Float64, strict=False)
+        in_range = number.is_between(1, 5) if name == "rating" else number.is_between(0, MAX_VOTES)
+        parsed = pl.when(in_range & (number == number.floor())).then(number)
+    else:
+        parsed = value.str.to_lowercase().cast(TYPE if name == "type" else ACTION, strict=False)
+    return column.to_frame().select(parsed).to_series()
+
+
+def _types(given: dict[str, pl.Series], values: dict[str, pl.Series], height: int) -> pl.Series:
+    """Files seldom have a `type` column, so a record without one is known by its fields."""
+
+    def has(*names: str) -> pl.Expr:
+        return pl.any_horizontal(pl.repeat(False, height), *(given[n].is_not_null() for n in names if n in given))
+
+    return pl.select(
+        pl.when(has("type"))
+        .then(pl.lit(values.get("type"), TYPE))
+        .when(has("action", "device_id") & ~has("rating"))
+        .then(pl.lit("app_event", TYPE))
+        .when(has("votes") & ~has("rating", "posted_at"))
+        .then(pl.lit("votes", TYPE))
+        .otherwise(pl.lit("review", TYPE))
+    ).to_series()
+
+
+def _faults(
+    given: dict[str, pl.Series], values: dict[str, pl.Series], received_at_us: int | None
+) -> Iterator[tuple[pl.Series, pl.Expr]]:
+    """Each way that rows can be wrong, as a mask and its reason. A field counts only for types that have it."""
+
+    def unusable(name: str) -> pl.Expr:
+        shown = pl.lit(given[name]).cast(pl.String).str.head(40).str.replace_all(r"\p{Cc}", "?")
+        return pl.format(f'{name} must be {_EXPECTED[name]}, not "{{}}"', shown)
+
+    types = values["type"]
+    if "type" in given:
+        yield types.is_null(), unusable("type")
+    for kind in types.drop_nulls().unique():
+        own = types == kind
+        for name in (*_REQUIRED[kind], *_OPTIONAL[kind]):
+            if name in _REQUIRED[kind]:
+                yield own & given[name].is_null() if name in given else own, pl.lit(f"{name} is missing")
+            if name not in given:
+                continue
+            if values[name].null_count() > given[name].null_count():
+                yield own & given[name].is_not_null() & values[name].is_null(), unusable(name)
+            if name in _TIMES and received_at_us is not None:
+                ahead = values[name] > received_at_us + MAX_AHEAD_US
+                yield own & ahead, pl.lit(f"{name} is more than 24 hours in the future")
+
+
+def _conform(typed: pl.DataFrame, source: str) -> pl.DataFrame:
+    """Give the frame every column of `SCHEMA`, each null in the rows whose type does not have it."""
+
+    def field(name: str) -> pl.Expr:
+        if name not in typed:
+            return pl.lit(None)
+        kinds = [kind for kind in _REQUIRED if name in _REQUIRED[kind] or name in _OPTIONAL[kind]]
+        return pl.when(col("type").is_in(kinds)).then(name)
+
+    derived = {
+        "source": pl.lit(source),
+        "position": col("position"),
+        "type": col("type"),
+        "at_us": pl.coalesce(
+            field("at"), pl.max_horizontal(field("posted_at"), field("updated_at")), field("observed_at")
+        ),
+        "carried": pl.lit(False),
+    }
+    columns = {name: derived[name] if name in derived else field(name.removesuffix("_us")) for name in SCHEMA}
+    return typed.with_columns(**{name: value.cast(SCHEMA[name]) for name, value in columns.items()}).select(*SCHEMA)
+
+
+def _with_review_ids(records: pl.DataFrame) -> pl.DataFrame:
+    rows = ((records["type"] == "review") & records["review_id"].is_null()).arg_true()
+    if rows.is_empty():
+        return records
+    identities = records[rows].select(
+        pl.concat_str("app_id", "posted_at_us", "rating", col("text").fill_null(""), separator="\0")
+    )
+    ids = [blake2b(identity.encode(), digest_size=12).hexdigest() for identity in identities.to_series()]
+    return records.with_columns(records["review_id"].scatter(rows, ids))

@@ -1,0 +1,45 @@
+"""Checked records in the shapes that the models take."""
+
+import polars as pl
+from polars import col
+
+from models.reviews import Review, VoteCount
+from streams.records.batch import SCHEMA, TYPE
+
+
+def split_votes(records: pl.DataFrame, read_at_us: int) -> pl.DataFrame:
+    """Make each count a dated record of its own, just after its review. Undated counts were read at `read_at_us`."""
+    if records["votes"].null_count() == records.height:
+        return records
+    records = records.with_row_index()
+    observed_at_us = col("observed_at_us").fill_null(read_at_us)
+    counts = records.filter(col("votes").is_not_null()).select(
+        *("index", "source", "position", "app_id", "review_id", "votes"),
+        type=pl.lit("votes", TYPE),
+        at_us=observed_at_us,
+        observed_at_us=observed_at_us,
+        carried=col("type") == "review",
+    )
+    others = records.filter(col("type") != "votes").drop("votes", "observed_at_us")
+    return pl.concat([others, counts], how="diagonal").sort("index", maintain_order=True).select(*SCHEMA)
+
+
+def review_records(records: pl.DataFrame) -> list[Review | VoteCount]:
+    """The reviews and counts, in order. Counts must have been split off."""
+    records = records.filter(col("type") != "app_event")
+    is_review = records["type"] == "review"
+    reviews = records.filter(is_review).rename({"at_us": "updated_at_us"}).select(Review.__struct_fields__)
+    counts = records.filter(~is_review).select(VoteCount.__struct_fields__)
+    next_review = map(Review, *(column.to_list() for column in reviews.fill_null(""))).__next__
+    next_count = map(VoteCount, *(column.to_list() for column in counts)).__next__
+    return [next_review() if flag else next_count() for flag in is_review.to_list()]
+
+
+def app_events(records: pl.DataFrame) -> pl.DataFrame:
+    return records.filter(col("type") == "app_event").select(
+        "app_id",
+        "device_id",
+        col("action").to_physical().cast(pl.Int8),
+        "at_us",
+        col("platform", "app_version").fill_null(""),
+    )
