@@ -1,0 +1,8 @@
+"""Installs, updates and uninstalls: exact statistics for each app, and the live `quality_drop` alert."""
+
+from models.events.actions import ACTIONS, LATENESS_US
+from models.events.apply import EventOutcome, apply_events
+from models.events.quality.rules import QualityRules
+from models.events.state import EventState, Totals
+
+__all__ = ["ACTIONS", "LATENESS_US", "EventOutcome", "EventState", "QualityRules", "Totals", "apply_events"]

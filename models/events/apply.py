@@ -1,0 +1,137 @@
+"""One batch of app events, applied to the states of its apps and the histories of its devices."""
+
+from collections.abc import Callable, Mapping
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from models.alerts import Alert
+from models.events.actions import LATENESS_US
+from models.events.activity import COUNTS, Activity, count_activity
+from models.events.arrays import Ints, factorize, run_starts, running_max, stable_order, tally
+from models.events.changes import find_changes
+from models.events.quality.rules import QualityRules
+from models.events.releases import release_code
+from models.events.state import EventState
+from models.events.timelines import Timelines, compact, merge
+from models.sequences import PATTERNS, count_patterns
+
+
+class EventOutcome(NamedTuple):
+    #: device, app_id, last_at_us, history: the devices that changed.
+    histories: pl.DataFrame
+    #: app_id, platform, slot_us and COUNTS: amounts to add, which are negative where a late event broke a pair.
+    activity: pl.DataFrame
+    alerts: list[Alert]
+    #: The rows that came more than LATENESS_US behind their app's clock, in order. They changed nothing.
+    late: list[int]
+    repeated: int
+
+
+def apply_events(
+    states: dict[str, EventState],
+    histories: Mapping[int, bytes],
+    events: pl.DataFrame,
+    rules: Callable[[str], QualityRules],
+) -> EventOutcome:
+    """Update `states` in place. The result depends only on the order of each app's own events.
+
+    `events` is in arrival order: app_id, device (Int64, unique across apps), action (an index into ACTIONS), at_us,
+    platform and app_version ("" when absent). `histories` holds what earlier outcomes gave for these devices.
+    """
+    app_ids, app = factorize(events["app_id"])
+    apps = [states[app_id] for app_id in app_ids.to_list()]
+    rows = stable_order(app)
+    app, at_us = app[rows], events["at_us"].to_numpy()[rows]
+
+    clocks_us = np.array([state.clock_us for state in apps], np.int64)
+    clock_us = np.maximum(running_max(at_us, app), clocks_us[app])
+    np.maximum.at(clocks_us, app, clock_us)
+    on_time = at_us >= clock_us - LATENESS_US
+    late = np.sort(rows[~on_time]).tolist()
+    rows, app, at_us, clock_us = rows[on_time], app[on_time], at_us[on_time], clock_us[on_time]
+
+    timelines = merge(histories, app, events["device"].to_numpy()[rows], at_us, events["action"].to_numpy()[rows])
+    _name_releases(apps, timelines, events, rows)
+    singles, pairs = find_changes(timelines)
+    activity = count_activity(timelines, singles, pairs)
+    _add_totals(apps, activity)
+    _add_patterns(apps, timelines)
+    for state, newest_us in zip(apps, clocks_us.tolist(), strict=True):
+        state.clock_us = newest_us
+
+    return EventOutcome(
+        _history_frame(app_ids, timelines, clocks_us),
+        _activity_frame(app_ids, apps, activity),
+        [],
+        late,
+        repeated=len(rows) - int(timelines.is_new.sum()),
+    )
+
+
+def _name_releases(apps: list[EventState], timelines: Timelines, events: pl.DataFrame, rows: Ints) -> None:
+    """Give each new event its release code, in order of arrival, since that order decides the platforms' places."""
+    new = np.flatnonzero(timelines.is_new)
+    new = new[stable_order(timelines.arrival[new])]
+    rows, app = rows[timelines.arrival[new]], timelines.app[new]
+    platforms, platform = factorize(events["platform"])
+    versions, version = factorize(events["app_version"])
+    platform, version = platform[rows], version[rows]
+
+    release = (app * len(platforms) + platform) * len(versions) + version
+    _, firsts, release = np.unique(release, return_index=True, return_inverse=True)
+    order = firsts.argsort()
+    firsts = firsts[order]
+    named = zip(app[firsts].tolist(), platforms[platform[firsts]], versions[version[firsts]], strict=True)
+    codes = np.empty_like(firsts)
+    codes[order] = [release_code(apps[index].platforms, *names) for index, *names in named]
+    timelines.release[new] = codes[release]
+
+
+def _add_totals(apps: list[EventState], activity: Activity) -> None:
+    starts = np.flatnonzero(run_starts(activity.app))
+    sums = np.add.reduceat(activity.counts, starts, axis=1)
+    for index, counts in zip(activity.app[starts].tolist(), sums.T.tolist(), strict=True):
+        apps[index].totals.add(counts)
+
+
+def _add_patterns(apps: list[EventState], timelines: Timelines) -> None:
+    columns = (timelines.app, timelines.device, timelines.at_us, timelines.action)
+    stored = np.flatnonzero(~timelines.is_new)
+    after, before = count_patterns(*columns), count_patterns(*(column[stored] for column in columns))
+    cells, changes = tally(
+        np.concatenate([counts.app * len(PATTERNS) + counts.pattern for counts in (after, before)]),
+        np.concatenate([after.times, -before.times]),
+    )
+    app, pattern = np.divmod(cells, len(PATTERNS))
+    for index, key, change in zip(app.tolist(), pattern.tolist(), changes.tolist(), strict=True):
+        patterns = apps[index].patterns
+        if times := patterns.pop(key, 0) + change:
+            patterns[key] = times
+
+
+def _history_frame(app_ids: pl.Series, timelines: Timelines, clocks_us: Ints) -> pl.DataFrame:
+    changed, last_at_us, blobs = compact(timelines, clocks_us)
+    return pl.DataFrame(
+        {
+            "device": timelines.device_ids[changed],
+            "app_id": app_ids.gather(timelines.device_apps[changed]),
+            "last_at_us": last_at_us,
+            "history": pl.Series(blobs, dtype=pl.Binary),
+        }
+    )
+
+
+def _activity_frame(app_ids: pl.Series, apps: list[EventState], activity: Activity) -> pl.DataFrame:
+    platforms = pl.Series([name for state in apps for name in state.platforms], dtype=pl.String)
+    offsets = np.array([0, *accumulate(len(state.platforms) for state in apps)])
+    return pl.DataFrame(
+        {
+            "app_id": app_ids.gather(activity.app),
+            "platform": platforms.gather(offsets[activity.app] + activity.platform),
+            "slot_us": activity.slot_us,
+            **dict(zip(COUNTS, activity.counts, strict=True)),
+        }
+    )

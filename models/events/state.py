@@ -1,0 +1,37 @@
+"""All that is kept about one app's events, apart from its devices' histories."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, field
+
+from models.alerts import AlertBook
+
+
+class Totals(Struct):
+    devices: int = 0
+    installs: int = 0
+    updates: int = 0
+    uninstalls: int = 0
+    sd_u: int = 0
+    du: int = 0
+    ud: int = 0
+
+    def add(self, counts: Sequence[int]) -> None:
+        installs, updates, uninstalls, new_devices, sd_u, du, ud = counts
+        self.devices += new_devices
+        self.installs += installs
+        self.updates += updates
+        self.uninstalls += uninstalls
+        self.sd_u += sd_u
+        self.du += du
+        self.ud += ud
+
+
+class EventState(Struct):
+    #: The time of the newest accepted event, or 0 before any.
+    clock_us: int = 0
+    totals: Totals = field(default_factory=Totals)
+    alerts: AlertBook = field(default_factory=AlertBook)
+    #: How often each pattern has occurred, by its index in `models.sequences.PATTERNS`. Zeros are left out.
+    patterns: dict[int, int] = {}
+    platforms: list[str] = []

@@ -1,0 +1,40 @@
+"""Seeded, simulated apps for the demo, the tests and the benchmarks. Label whatever comes from here as simulated."""
+
+import numpy as np
+import polars as pl
+
+from streams.simulator.devices import simulate_events
+from streams.simulator.reviews import simulate_reviews
+from streams.simulator.scenario import App, Platform, Release, Scenario, Wave, demo_scenario
+
+__all__ = ["App", "Platform", "Release", "Scenario", "Wave", "demo_scenario", "simulate"]
+
+_TIME = pl.Datetime("us", "UTC")
+_SCHEMA = pl.Schema(
+    {
+        "type": pl.String,
+        "app_id": pl.String,
+        "review_id": pl.String,
+        "posted_at": _TIME,
+        "rating": pl.Int64,
+        "text": pl.String,
+        "app_version": pl.String,
+        "observed_at": _TIME,
+        "votes": pl.Int64,
+        "device_id": pl.String,
+        "action": pl.String,
+        "at": _TIME,
+        "platform": pl.String,
+    }
+)
+
+
+def simulate(scenario: Scenario, seed: int = 0) -> pl.DataFrame:
+    """The scenario's input records in time order. Adding an app at the end leaves the others' records as they were."""
+    parts = [pl.DataFrame(schema=_SCHEMA)]
+    for number, app in enumerate(scenario.apps):
+        for stream, records in enumerate((simulate_events, simulate_reviews)):
+            part = records(scenario, app, np.random.default_rng([seed, number, stream]))
+            part = part.with_columns(app_id=pl.lit(app.app_id))
+            parts.append(part.cast({name: _SCHEMA[name] for name in part.columns}))
+    return pl.concat(parts, how="diagonal").sort(pl.coalesce("at", "posted_at", "observed_at"), maintain_order=True)

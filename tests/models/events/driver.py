@@ -1,0 +1,51 @@
+"""Runs events through `apply_events` as a stateless worker does, with every state encoded between batches."""
+
+import msgspec
+import polars as pl
+
+from models.events import ACTIONS, EventState, QualityRules, apply_events
+
+SCHEMA = {
+    "app_id": pl.String,
+    "device": pl.Int64,
+    "action": pl.Int8,
+    "at_us": pl.Int64,
+    "platform": pl.String,
+    "app_version": pl.String,
+}
+
+
+def events_of(records):
+    """The app events among simulated records, in the form that `apply_events` takes."""
+    return records.filter(type="app_event").select(
+        "app_id",
+        device=pl.struct("app_id", "device_id").hash().reinterpret(signed=True),
+        action=pl.col("action").cast(pl.Enum(ACTIONS)).to_physical().cast(pl.Int8),
+        at_us=pl.col("at").dt.epoch("us"),
+        platform="platform",
+        app_version="app_version",
+    )
+
+
+class Worker:
+    def __init__(self, rules=None):
+        self.rules = rules or QualityRules()
+        self.saved, self.histories = {}, {}
+        self.activity, self.alerts, self.late = [], [], []
+        self.rows = self.repeated = 0
+
+    def state(self, app_id):
+        return msgspec.msgpack.decode(self.saved[app_id], type=EventState) if app_id in self.saved else EventState()
+
+    def feed(self, events, batch_size=100_000):
+        for batch in events.iter_slices(batch_size):
+            states = {app_id: self.state(app_id) for app_id in batch["app_id"].unique()}
+            outcome = apply_events(states, self.histories, batch, lambda _: self.rules)
+            self.saved |= {app_id: msgspec.msgpack.encode(state) for app_id, state in states.items()}
+            self.histories.update(outcome.histories.select("device", "history").iter_rows())
+            self.activity.append(outcome.activity)
+            self.alerts += outcome.alerts
+            self.late += [self.rows + row for row in outcome.late]
+            self.repeated += outcome.repeated
+            self.rows += len(batch)
+        return self
