@@ -1,7 +1,7 @@
 """One batch of app events, applied to the states of its apps and the histories of its devices."""
 
 from collections.abc import Callable, Mapping
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +10,12 @@ import polars as pl
 from models.alerts import Alert
 from models.events.actions import LATENESS_US
 from models.events.activity import COUNTS, Activity, count_activity
-from models.events.arrays import Ints, factorize, run_starts, running_max, stable_order, tally
+from models.events.arrays import Ints, factorize, group_bounds, run_starts, running_max, stable_order, tally
 from models.events.changes import find_changes
 from models.events.quality.rules import QualityRules
-from models.events.releases import release_code
+from models.events.quality.signals import SIGNAL, Signals, find_signals, is_loss
+from models.events.quality.watch import announce
+from models.events.releases import release_code, version_code
 from models.events.state import EventState
 from models.events.timelines import Timelines, compact, merge
 from models.sequences import PATTERNS, count_patterns
@@ -42,7 +44,8 @@ def apply_events(
     platform and app_version ("" when absent). `histories` holds what earlier outcomes gave for these devices.
     """
     app_ids, app = factorize(events["app_id"])
-    apps = [states[app_id] for app_id in app_ids.to_list()]
+    names = app_ids.to_list()
+    apps = [states[app_id] for app_id in names]
     rows = stable_order(app)
     app, at_us = app[rows], events["at_us"].to_numpy()[rows]
 
@@ -61,11 +64,13 @@ def apply_events(
     _add_patterns(apps, timelines)
     for state, newest_us in zip(apps, clocks_us.tolist(), strict=True):
         state.clock_us = newest_us
+    signals, cause = find_signals(timelines, singles, pairs)
+    alerts = _detect(dict(zip(names, apps, strict=True)), signals, app[cause], clock_us[cause], rules)
 
     return EventOutcome(
         _history_frame(app_ids, timelines, clocks_us),
         _activity_frame(app_ids, apps, activity),
-        [],
+        alerts,
         late,
         repeated=len(rows) - int(timelines.is_new.sum()),
     )
@@ -85,9 +90,11 @@ def _name_releases(apps: list[EventState], timelines: Timelines, events: pl.Data
     order = firsts.argsort()
     firsts = firsts[order]
     named = zip(app[firsts].tolist(), platforms[platform[firsts]], versions[version[firsts]], strict=True)
-    codes = np.empty_like(firsts)
-    codes[order] = [release_code(apps[index].platforms, *names) for index, *names in named]
-    timelines.release[new] = codes[release]
+    codes = []
+    for index, platform_name, version_name in named:
+        apps[index].watch.version_names[version_code(version_name)] = version_name
+        codes.append(release_code(apps[index].platforms, platform_name, version_name))
+    timelines.release[new] = np.array(codes, np.int64)[order.argsort()][release]
 
 
 def _add_totals(apps: list[EventState], activity: Activity) -> None:
@@ -110,6 +117,21 @@ def _add_patterns(apps: list[EventState], timelines: Timelines) -> None:
         patterns = apps[index].patterns
         if times := patterns.pop(key, 0) + change:
             patterns[key] = times
+
+
+def _detect(
+    apps: dict[str, EventState], signals: Signals, app: Ints, clock_us: Ints, rules: Callable[[str], QualityRules]
+) -> list[Alert]:
+    packed, bounds = signals.tobytes(), group_bounds(app, len(apps))
+    losses = np.bincount(app[is_loss(signals)], minlength=len(apps)).tolist()
+    alerts = []
+    for (app_id, state), (start, end), lost in zip(apps.items(), pairwise(bounds), losses, strict=True):
+        own = packed[start * SIGNAL.itemsize : end * SIGNAL.itemsize]
+        if not state.watch.try_to_queue(own, lost):
+            for index, verdict in state.watch.run(own, state.platforms, rules(app_id)):
+                if alert := announce(state.alerts, app_id, int(clock_us[start + index]), verdict):
+                    alerts.append(alert)
+    return alerts
 
 
 def _history_frame(app_ids: pl.Series, timelines: Timelines, clocks_us: Ints) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from models.alerts import AlertBook
+from models.events.quality.watch import PlatformStatus, Watch
 
 
 class Totals(Struct):
@@ -17,6 +18,7 @@ class Totals(Struct):
     ud: int = 0
 
     def add(self, counts: Sequence[int]) -> None:
+        """Add counts in the order of `activity.COUNTS`."""
         installs, updates, uninstalls, new_devices, sd_u, du, ud = counts
         self.devices += new_devices
         self.installs += installs
@@ -34,4 +36,10 @@ class EventState(Struct):
     alerts: AlertBook = field(default_factory=AlertBook)
     #: How often each pattern has occurred, by its index in `models.sequences.PATTERNS`. Zeros are left out.
     patterns: dict[int, int] = {}
+    #: The platforms seen, in the order that release codes refer to.
     platforms: list[str] = []
+    watch: Watch = field(default_factory=Watch)
+
+    def quality(self) -> list[PlatformStatus]:
+        """For each platform: whether the detector is watching or still learning, until when, and its baselines."""
+        return self.watch.statuses(self.platforms, self.clock_us)

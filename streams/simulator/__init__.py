@@ -12,19 +12,19 @@ __all__ = ["App", "Platform", "Release", "Scenario", "Wave", "demo_scenario", "s
 _TIME = pl.Datetime("us", "UTC")
 _SCHEMA = pl.Schema(
     {
-        "type": pl.String,
-        "app_id": pl.String,
-        "review_id": pl.String,
+        "type": pl.String(),
+        "app_id": pl.String(),
+        "review_id": pl.String(),
         "posted_at": _TIME,
-        "rating": pl.Int64,
-        "text": pl.String,
-        "app_version": pl.String,
+        "rating": pl.Int64(),
+        "text": pl.String(),
+        "app_version": pl.String(),
         "observed_at": _TIME,
-        "votes": pl.Int64,
-        "device_id": pl.String,
-        "action": pl.String,
+        "votes": pl.Int64(),
+        "device_id": pl.String(),
+        "action": pl.String(),
         "at": _TIME,
-        "platform": pl.String,
+        "platform": pl.String(),
     }
 )
 
