@@ -1,0 +1,57 @@
+"""`foreshock rank`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from foreshock import options
+from models.ranking.options import FeatureSet, Learner, Metric, Recipe, Weighting
+
+
+def rank(
+    files: options.Files,
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for ranking.csv, the plots and the model.")],
+    ratings: Annotated[Path | None, Option(metavar="FILE", help="Likes and dislikes, or stars, by app.")] = None,
+    like_model: Annotated[Path | None, Option(metavar="FILE", help="Rank with this saved model, and fit none.")] = None,
+    app: options.App = None,
+    features: Annotated[list[FeatureSet] | None, Option(help="Repeat to compare.  [default: combined]")] = None,
+    learner: Annotated[list[Learner] | None, Option(help="Repeat to compare.  [default: all]")] = None,
+    weighting: Annotated[Weighting, Option(help="How to weigh the training apps.")] = Recipe.weighting,
+    tune: Annotated[Metric, Option(help="What cross-validation maximises.")] = Recipe.tune,
+    select: Annotated[bool, Option(help="Keep only features that correlate with the like rate.")] = Recipe.select,
+    normalise: Annotated[bool, Option(help="Shrink small apps' rates and clip outliers.")] = Recipe.normalise,
+    size_apart: Annotated[bool, Option(help="Keep the effect of an app's size out of its rank.")] = Recipe.size_apart,
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="Fixes the held-out apps, folds and trees.")] = 0,
+) -> None:
+    """Rank apps by quality from their installs, updates and uninstalls."""
+    from foreshock import terminal
+    from streams.files import read_history
+    from streams.ranking.activity import tidy_log
+    from streams.ranking.findings import rank_apps
+    from streams.ranking.folder import write_findings, write_rejects
+    from streams.ranking.model_file import load_model
+    from streams.ranking.ratings import read_ratings
+    from streams.ranking.summary import summarise
+    from streams.records import Tally, app_events
+
+    rated = read_ratings(ratings) if ratings else None
+    model = load_model(like_model) if like_model else None
+    history = read_history(files, app)
+    write_rejects(history.rejects, out)
+    log = tidy_log(app_events(history.records))
+    terminal.say(str(Tally(log.events.height + log.silent_events, log.repeated, len(history.rejects))))
+    terminal.show_rejects(history.rejects)
+    if (history.records["type"] != "app_event").any():
+        terminal.say("The files also hold reviews or votes, which rank does not read.")
+    del history  # Its wide frame would otherwise sit beside the feature tables.
+
+    recipes = [
+        Recipe(feature_set, method, weighting, tune, select, normalise, size_apart)
+        for feature_set in features or [Recipe.features]
+        for method in learner or Learner
+    ]
+    findings = rank_apps(log, rated, recipes, model, seed)
+    written = write_findings(findings, log, out)
+    for line in [*summarise(findings).split("\n"), "", f"Results are in {out}: {', '.join(written)}"]:
+        terminal.say(line)

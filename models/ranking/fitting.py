@@ -1,0 +1,106 @@
+"""Fit one recipe to the training apps, choosing its setting by five-fold cross-validation."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+import numpy as np
+
+from models.ranking.apps import SIGNIFICANCE
+from models.ranking.features import Flags, Floats, Scaling
+from models.ranking.learners import LEARNERS, size_effect
+from models.ranking.metrics import Score, correlations, score
+from models.ranking.model import FLAT, LikeRateModel
+from models.ranking.options import Learner, Metric, Recipe, Weighting
+from models.ranking.propensity import FOLDS, Propensities
+from models.sequences import DEVICES, FEATURE_SETS, PATTERN_INDEX, Integers
+
+
+@dataclass(frozen=True)
+class Fit:
+    recipe: Recipe
+    setting: str
+    model: LikeRateModel
+    folds: list[Score]
+    # For each training app, the prediction of the fold that left it out.
+    out_of_fold: Floats
+
+    @property
+    def validation(self) -> Score:
+        return _mean(self.folds)
+
+
+def choose(fits: Sequence[Fit]) -> Fit:
+    """The simplest learner within one standard error of the best, so that luck does not trade a Lasso for a forest."""
+
+    def tuned(fit: Fit) -> list[float]:
+        return [getattr(fold, fit.recipe.tune) for fold in fit.folds]
+
+    best = max(map(tuned, fits), key=fmean)
+    close = [fit for fit in fits if fmean(tuned(fit)) >= fmean(best) - stdev(best) / FOLDS**0.5]
+    return min(close, key=lambda fit: (list(Learner).index(fit.recipe.learner), -fmean(tuned(fit))))
+
+
+class Trainer:
+    """Holds the training apps, so that all recipes share the same folds and propensities."""
+
+    def __init__(self, counts: Integers, like_rate: Floats, decided: Flags, seed: int) -> None:
+        self.counts, self.like_rate, self.decided, self.seed = counts, like_rate, decided, seed
+        self.propensities = {
+            weighting: Propensities.fit(counts, decided, weighting, seed)
+            for weighting in (Weighting.LOGISTIC, Weighting.BOOSTED)
+        }
+        self._fold = deal(decided, FOLDS, seed)
+
+    def weights(self, weighting: Weighting) -> Floats:
+        if weighting in self.propensities:
+            return self.propensities[weighting].weights
+        return np.where(self.decided | (weighting is Weighting.NONE), 1.0, 0.0)
+
+    def fit(self, recipe: Recipe) -> Fit:
+        names = [name for name in FEATURE_SETS[recipe.features] if name != DEVICES or not recipe.size_apart]
+        scaling, weights = Scaling.fit(self.counts, names, recipe.normalise), self.weights(recipe.weighting)
+
+        out_of_fold: dict[str, Floats] = defaultdict(lambda: np.empty(len(weights)))
+        for fold in range(FOLDS):
+            left_out = self._fold == fold
+            unseen = self.counts[left_out]
+            for setting, model in self._fit_grid(recipe, scaling, weights * ~left_out).items():
+                out_of_fold[setting][left_out] = model.like_rates(unseen)
+
+        scores = {setting: self._validate(predictions) for setting, predictions in out_of_fold.items()}
+        best = max(scores, key=lambda setting: _merit(_mean(scores[setting]), recipe.tune))
+        return Fit(recipe, best, self._fit_grid(recipe, scaling, weights)[best], scores[best], out_of_fold[best])
+
+    def _fit_grid(self, recipe: Recipe, scaling: Scaling, weights: Floats) -> dict[str, LikeRateModel]:
+        """All that reads like rates happens in here, where a fold's own apps have no weight."""
+        used = weights > 0
+        counts, like_rate, weights = self.counts[used], self.like_rate[used], weights[used] / weights[used].mean()
+        features, devices = scaling(counts), counts[:, PATTERN_INDEX["S"]]
+        by_size = size_effect(devices, features, like_rate, weights) if recipe.size_apart else FLAT
+        target = like_rate - by_size(devices)
+        _, p_value = correlations(features, target)
+        columns = np.flatnonzero(p_value <= max(SIGNIFICANCE if recipe.select else 1, p_value.min()))
+        grid = LEARNERS[recipe.learner](features[:, columns], target, weights, self.seed)
+        selected = scaling.only(columns)
+        return {setting: LikeRateModel(selected, regressor, by_size) for setting, regressor in grid.items()}
+
+    def _validate(self, predictions: Floats) -> list[Score]:
+        judged = [self.decided & (self._fold == fold) for fold in range(FOLDS)]
+        return [score(predictions[apps], self.like_rate[apps]) for apps in judged]
+
+
+def deal(decided: Flags, hands: int, seed: int) -> Integers:
+    """Deal the apps at random into equal hands, each with its share of those that pass the proportion test."""
+    shuffled = np.lexsort((np.random.default_rng(seed).random(len(decided)), decided))
+    return np.argsort(shuffled) % hands
+
+
+def _mean(scores: Sequence[Score]) -> Score:
+    return Score(*map(fmean, zip(*scores, strict=True)))
+
+
+def _merit(scored: Score, metric: Metric) -> tuple[float, float]:
+    """The other metric breaks ties, which MAP has whenever nearly all apps are good."""
+    return (scored.tau, scored.map) if metric is Metric.TAU else (scored.map, scored.tau)
