@@ -1,0 +1,60 @@
+"""Reads and writes of many rows in one statement: the only place where the two SQL dialects differ.
+
+SQLAlchemy's per-row parameter handling costs more than the database does, so these go to the driver directly.
+Table and column names come from the schema; values are always parameters.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, Table
+
+Columns = Mapping[str, Sequence[Any]]
+
+
+def columns_of(names: Sequence[str], rows: Collection[Sequence[Any]]) -> Columns:
+    return dict(zip(names, zip(*rows, strict=True), strict=True)) if rows else {}
+
+
+def fetch(db: Connection, table: Table, keys: Columns, wanted: Sequence[str]) -> list[Any]:
+    """The `wanted` columns of the rows with these distinct keys."""
+    if not any(keys.values()):
+        return []
+    selected = ", ".join(f"t.{name}" for name in wanted)
+    if db.dialect.name == "postgresql":
+        arrays, parameters = _arrays(db, table, keys)
+        sql = f"SELECT {selected} FROM {arrays} k({', '.join(keys)}) JOIN {table.name} t USING ({', '.join(keys)})"
+    else:
+        single = len(keys) == 1
+        values = next(iter(keys.values())) if single else list(zip(*keys.values(), strict=True))
+        parameters = (msgspec.json.encode(values).decode(),)
+        parts = ["k.value"] if single else [f"json_extract(k.value, '$[{i}]')" for i in range(len(keys))]
+        match = " AND ".join(f"t.{name} = {part}" for name, part in zip(keys, parts, strict=True))
+        sql = f"SELECT {selected} FROM json_each(?) k CROSS JOIN {table.name} t ON {match}"
+    return list(db.exec_driver_sql(sql, parameters).fetchall())
+
+
+def insert(db: Connection, table: Table, columns: Columns, on_conflict: str = "") -> None:
+    if not any(columns.values()):
+        return
+    head = f"INSERT INTO {table.name} ({', '.join(columns)})"
+    if db.dialect.name == "postgresql":
+        arrays, parameters = _arrays(db, table, columns)
+        db.exec_driver_sql(f"{head} SELECT * FROM {arrays} {on_conflict}", parameters)
+    else:
+        rows = list(zip(*columns.values(), strict=True))
+        db.exec_driver_sql(f"{head} VALUES ({', '.join('?' * len(columns))}) {on_conflict}", rows)
+
+
+def upsert(db: Connection, table: Table, columns: Columns, *, add: bool = False) -> None:
+    """Insert rows with distinct keys. A row that exists is locked, and its given columns replaced or added to."""
+    keys = table.primary_key.columns.keys()
+    changed = [name for name in columns if name not in keys] or keys[:1]
+    updates = ", ".join(f"{name} = excluded.{name}" + (f" + {table.name}.{name}" if add else "") for name in changed)
+    insert(db, table, columns, f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {updates}")
+
+
+def _arrays(db: Connection, table: Table, columns: Columns) -> tuple[str, tuple[Any, ...]]:
+    casts = ", ".join(f"%b::{table.c[name].type.compile(db.dialect)}[]" for name in columns)
+    return f"unnest({casts})", tuple(map(list, columns.values()))

@@ -1,0 +1,14 @@
+"""Where each polled source has got to, in a form of its own choosing."""
+
+from sqlalchemy import Connection, select
+
+from streams.store import bulk
+from streams.store.schema import cursors
+
+
+def read(db: Connection) -> dict[str, bytes]:
+    return {source: cursor for source, cursor in db.execute(select(cursors))}
+
+
+def save(db: Connection, source: str, cursor: bytes) -> None:
+    bulk.upsert(db, cursors, {"source": [source], "cursor": [cursor]})

@@ -1,0 +1,147 @@
+"""Opening a store, and its transactions."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, select, text
+
+from encoders.errors import ForeshockError
+from streams.store import bulk, schema
+
+_MIGRATION_LOCK = 0x466F7265
+_BUSY_TIMEOUT_S = 30
+
+
+class StoreUnavailable(ForeshockError):
+    """The database is down, full or busy. Nothing was changed, so the same work can be tried again."""
+
+
+class Store:
+    def __init__(self, url: URL, *, durable: bool = True) -> None:
+        self.name = url.database if url.get_backend_name() == "sqlite" else url.set(query={}).render_as_string()
+        self._engine = _sqlite(url, durable) if url.get_backend_name() == "sqlite" else _postgresql(url)
+        # SQLite's own busy handler polls, which would let a stream of batches starve the other writers.
+        self._writer: AbstractContextManager[Any] = threading.Lock() if self._is_sqlite else nullcontext()
+
+    @classmethod
+    def open(cls, location: str) -> Self:
+        """Open a SQLite file or a database URL, creating or upgrading the schema."""
+        store = cls(_url(location))
+        try:
+            store._migrate()
+        except exc.DatabaseError as error:
+            raise ForeshockError(f"cannot use the store {store.name}: {_cause(error)}") from None
+        return store
+
+    @classmethod
+    def scratch(cls, path: Path) -> Self:
+        """A store that need not survive a crash, for a replay."""
+        store = cls(_url(str(path)), durable=False)
+        with store.transaction() as db:
+            schema.metadata.create_all(db)
+        return store
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        with self._writer, self.reading() as db:
+            if self._is_sqlite:
+                db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
+            db.commit()
+
+    @contextmanager
+    def reading(self) -> Iterator[Connection]:
+        try:
+            with self._engine.connect() as db:
+                yield db
+        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+            raise StoreUnavailable(f"cannot use the store {self.name}: {_cause(error)}") from None
+
+    def fact(self, name: str) -> str | None:
+        with self.reading() as db:
+            return db.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
+
+    def settle(self, name: str, proposal: str) -> str:
+        """Return a fact's value. The first worker to propose one decides it."""
+        with self.transaction() as db:
+            bulk.insert(db, schema.facts, {"name": [name], "value": [proposal]}, "ON CONFLICT DO NOTHING")
+            return str(bulk.fetch(db, schema.facts, {"name": [name]}, ["value"])[0].value)
+
+    @cached_property
+    def id(self) -> str:
+        return self.settle("id", secrets.token_hex(4))
+
+    @cached_property
+    def device_key(self) -> bytes:
+        return bytes.fromhex(self.settle("device_key", secrets.token_hex(32)))
+
+    @property
+    def _is_sqlite(self) -> bool:
+        return self._engine.dialect.name == "sqlite"
+
+    def _migrate(self) -> None:
+        with self.transaction() as db:
+            if not self._is_sqlite:
+                db.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _MIGRATION_LOCK})
+            revision = ""
+            if inspect(db).has_table("alembic_version"):
+                revision = db.scalar(text("SELECT version_num FROM alembic_version")) or ""
+            if revision > schema.REVISION:
+                raise ForeshockError(f"the store {self.name} was written by a newer Foreshock: upgrade Foreshock")
+            if revision < schema.REVISION:
+                from streams.store.migrations import upgrade
+
+                upgrade(db)
+
+
+def _url(location: str) -> URL:
+    if "://" not in location:
+        return URL.create("sqlite", database=location)
+    try:
+        url = make_url(location)
+    except (exc.ArgumentError, ValueError):
+        raise ForeshockError(
+            "the store is neither a file name nor a URL like postgresql://USER@HOST/DATABASE"
+        ) from None
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() != "sqlite" or url.database in (None, "", ":memory:"):
+        raise ForeshockError("the store must be a SQLite file or a postgresql:// URL")
+    return url
+
+
+def _sqlite(url: URL, durable: bool) -> Engine:
+    engine = create_engine(
+        url, hide_parameters=True, connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None}
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute(f"PRAGMA journal_mode = {'WAL' if durable else 'MEMORY'}")
+        connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+        connection.execute("PRAGMA cache_size = -131072")
+
+    return engine
+
+
+def _postgresql(url: URL) -> Engine:
+    # The server ends a frozen worker's transaction, so that its locks cannot hold up the other workers.
+    options = "-c idle_in_transaction_session_timeout=120s"
+    arguments = {
+        "connect_timeout": 10,
+        "options": f"{options} {url.query.get('options', '')}",
+        "client_encoding": "utf8",
+    }
+    return create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=arguments)
+
+
+def _cause(error: exc.SQLAlchemyError) -> str:
+    return str(getattr(error, "orig", error)).strip().partition("\n")[0]

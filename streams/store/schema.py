@@ -1,0 +1,147 @@
+"""The tables as they are now. Any change here needs a migration, and a new `REVISION`."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+REVISION = "0001"
+
+# In SQLite only a key of exactly this type is the row id, which is the quickest to look up.
+_ROW_ID = BigInteger().with_variant(Integer, "sqlite")
+
+metadata = MetaData()
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+positions = Table(
+    "positions",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("next_offset", BigInteger, nullable=False),
+)
+
+cursors = Table(
+    "cursors",
+    metadata,
+    Column("source", Text, primary_key=True),
+    Column("cursor", LargeBinary, nullable=False),
+)
+
+# A batch locks the rows of its apps, so whichever worker holds an app's row owns the app until it commits.
+app_states = Table(
+    "app_states",
+    metadata,
+    Column("stream", Text, primary_key=True),
+    Column("app_id", Text, primary_key=True),
+    Column("clock_us", BigInteger),
+    Column("records", BigInteger),
+    Column("state", LargeBinary),
+)
+
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("app_id", Text, primary_key=True),
+    Column("review_id", Text, primary_key=True),
+    Column("posted_at_us", BigInteger, nullable=False),
+    Column("updated_at_us", BigInteger, nullable=False),
+    Column("rating", Integer, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("text", "title", "app_version", "platform")),
+    *(Column(name, Text, nullable=False) for name in ("language", "country", "store")),
+    Column("observed_at_us", BigInteger),
+    Column("votes", Integer),
+    Index("reviews_by_time", "app_id", "posted_at_us"),
+)
+
+predictions = Table(
+    "predictions",
+    metadata,
+    Column("app_id", Text, primary_key=True),
+    Column("review_id", Text, primary_key=True),
+    Column("issue_id", Text),
+    Column("expected_votes", Double, nullable=False),
+    Column("prediction", LargeBinary, nullable=False),
+)
+
+devices = Table(
+    "devices",
+    metadata,
+    Column("device", _ROW_ID, primary_key=True, autoincrement=False),
+    Column("app_id", Text, nullable=False),
+    Column("last_at_us", BigInteger, nullable=False),
+    Column("history", LargeBinary, nullable=False),
+)
+
+ACTIVITY_COUNTS = ("installs", "updates", "uninstalls", "new_devices", "sd_u", "du", "ud")
+
+activity = Table(
+    "activity",
+    metadata,
+    Column("app_id", Text, primary_key=True),
+    Column("slot_us", BigInteger, primary_key=True),
+    Column("platform", Text, primary_key=True),
+    *(Column(name, BigInteger, nullable=False) for name in ACTIVITY_COUNTS),
+    sqlite_with_rowid=False,
+)
+
+# One row for each line of an alert's life; the highest `sequence` is its present state.
+alerts = Table(
+    "alerts",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("sequence", Integer, primary_key=True),
+    Column("is_latest", Boolean, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("kind", "status", "severity", "app_id")),
+    Column("at_us", BigInteger, nullable=False),
+    Column("title", Text, nullable=False),
+    Column("evidence", JSON, nullable=False),
+    Column("reason", Text, nullable=False),
+    Index("alerts_by_app", "app_id", "at_us"),
+)
+
+rejects = Table(
+    "rejects",
+    metadata,
+    Column("id", _ROW_ID, primary_key=True),
+    Column("received_at_us", BigInteger, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("record", Text, nullable=False),
+)
+
+# One row for each message and destination, deleted once delivered.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", _ROW_ID, primary_key=True),
+    Column("destination", Text, nullable=False),
+    Column("app_id", Text, nullable=False),
+    Column("payload", LargeBinary, nullable=False),
+    Index("outbox_by_destination", "destination", "id"),
+    sqlite_autoincrement=True,
+)
+
+# Work that one worker at a time may do, such as delivering to a destination in order.
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("until_us", BigInteger, nullable=False),
+)

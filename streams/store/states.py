@@ -1,0 +1,110 @@
+"""What a batch reads before the models run, and writes after."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import msgspec
+import polars as pl
+from sqlalchemy import Connection
+
+from models.events import EventState
+from models.review_stream import ReviewState, Scored
+from models.reviews import Ledger, Review, ReviewKey, VoteCount
+from models.votes import Prediction
+from streams.store import bulk, schema
+
+State = TypeVar("State", ReviewState, EventState)
+
+_REVIEW_KEY = ("app_id", "review_id")
+_REVIEW_COLUMNS = (*Review.__struct_fields__, "observed_at_us", "votes")
+_encode = msgspec.msgpack.Encoder().encode
+_decode_prediction = msgspec.msgpack.Decoder(Prediction).decode
+
+
+@dataclass(frozen=True)
+class AppStates(Generic[State]):
+    """The states of one input stream, one per app."""
+
+    stream: str
+    type: type[State]
+
+    def lock(self, db: Connection, app_ids: Iterable[str]) -> dict[str, State]:
+        """Own these apps until the transaction ends. Workers lock in sorted order, so they cannot deadlock."""
+        app_ids = sorted(app_ids)
+        bulk.upsert(db, schema.app_states, self._keys(app_ids))
+        stored = self.read(db, app_ids)
+        return {app_id: stored.get(app_id) or self.type() for app_id in app_ids}
+
+    def read(self, db: Connection, app_ids: list[str]) -> dict[str, State]:
+        decode = msgspec.msgpack.Decoder(self.type).decode
+        rows = bulk.fetch(db, schema.app_states, self._keys(app_ids), ["app_id", "state"])
+        return {app_id: decode(state) for app_id, state in rows if state}
+
+    def save(self, db: Connection, states: Mapping[str, State]) -> None:
+        columns: bulk.Columns = {
+            **self._keys(list(states)),
+            "clock_us": [state.clock_us for state in states.values()],
+            "records": [_records(state) for state in states.values()],
+            "state": [_encode(state) for state in states.values()],
+        }
+        bulk.upsert(db, schema.app_states, columns)
+
+    def _keys(self, app_ids: list[str]) -> bulk.Columns:
+        return {"stream": [self.stream] * len(app_ids), "app_id": app_ids}
+
+
+REVIEW_STATES = AppStates("reviews", ReviewState)
+EVENT_STATES = AppStates("app-events", EventState)
+
+
+def _records(state: ReviewState | EventState) -> int:
+    if isinstance(state, ReviewState):
+        return state.reviews
+    return state.totals.installs + state.totals.updates + state.totals.uninstalls
+
+
+def load_ledger(db: Connection, keys: Collection[ReviewKey]) -> Ledger:
+    ledger = Ledger()
+    for *fields, observed_at_us, votes in bulk.fetch(
+        db, schema.reviews, bulk.columns_of(_REVIEW_KEY, keys), _REVIEW_COLUMNS
+    ):
+        review = Review(*fields)
+        ledger.reviews[review.key] = review
+        if votes is not None:
+            ledger.counts[review.key] = VoteCount(*review.key, observed_at_us, votes)
+    return ledger
+
+
+def save_ledger(db: Connection, ledger: Ledger, changed: Iterable[ReviewKey]) -> None:
+    def row(key: ReviewKey) -> tuple[object, ...]:
+        count = ledger.counts.get(key)
+        return *msgspec.structs.astuple(ledger.reviews[key]), count and count.observed_at_us, count and count.votes
+
+    bulk.upsert(db, schema.reviews, bulk.columns_of(_REVIEW_COLUMNS, [row(key) for key in changed]))
+
+
+def load_predictions(db: Connection, keys: Collection[ReviewKey]) -> dict[ReviewKey, Scored]:
+    wanted = [*_REVIEW_KEY, "prediction", "issue_id"]
+    rows = bulk.fetch(db, schema.predictions, bulk.columns_of(_REVIEW_KEY, keys), wanted)
+    return {(app, review): Scored(_decode_prediction(stored), issue_id) for app, review, stored, issue_id in rows}
+
+
+def save_predictions(db: Connection, lines: Iterable[Scored]) -> None:
+    newest = {(line.app_id, line.prediction.review_id): line for line in lines}
+    rows = [(*key, s.issue_id, s.prediction.expected_votes, _encode(s.prediction)) for key, s in newest.items()]
+    bulk.upsert(db, schema.predictions, bulk.columns_of(schema.predictions.columns.keys(), rows))
+
+
+def load_histories(db: Connection, devices: pl.Series) -> dict[int, bytes]:
+    # Sorted keys walk the index once, where random ones would visit its pages again and again.
+    keys = {"device": devices.unique().sort().to_list()}
+    return dict(bulk.fetch(db, schema.devices, keys, ["device", "history"]))
+
+
+def save_histories(db: Connection, histories: pl.DataFrame) -> None:
+    bulk.upsert(db, schema.devices, histories.sort("device").to_dict(as_series=False))
+
+
+def add_activity(db: Connection, activity: pl.DataFrame) -> None:
+    bulk.upsert(db, schema.activity, activity.to_dict(as_series=False), add=True)

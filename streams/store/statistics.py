@@ -1,0 +1,85 @@
+"""Per-app totals and rolling statistics, read from what the pipeline stored."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct, structs
+from sqlalchemy import Connection, case, func, select
+
+from models.events import EventState
+from models.review_stream import ReviewState
+from models.time import DAY_US, HOUR_US
+from streams.store.schema import ACTIVITY_COUNTS, activity, app_states
+from streams.store.states import EVENT_STATES, REVIEW_STATES
+
+WINDOWS_US = {"1h": HOUR_US, "24h": DAY_US, "7d": 7 * DAY_US}
+_APPS_PER_READ = 500
+
+
+class App(Struct, frozen=True):
+    app_id: str
+    reviews: ReviewState
+    events: EventState
+
+    def totals(self) -> dict[str, Any]:
+        return {"app_id": self.app_id, "reviews": self.reviews.reviews, **structs.asdict(self.events.totals)}
+
+
+class Rolling(Struct, frozen=True):
+    """What happened on one platform in a window that ends at the app's clock."""
+
+    platform: str
+    window: str
+    counts: dict[str, int]
+    reports_uninstalls: bool
+
+    def ratios(self) -> dict[str, float | None]:
+        """None means no data: a platform that reports no uninstalls has no perfect score."""
+        bases = {"sd_u": "new_devices", "du": "installs", "ud": "uninstalls"}
+        return {
+            name: self.counts[name] / self.counts[base] if self.reports_uninstalls and self.counts[base] > 0 else None
+            for name, base in bases.items()
+        }
+
+
+def app_ids(db: Connection, after: str = "", limit: int | None = None) -> list[str]:
+    query = select(app_states.c.app_id).where(app_states.c.app_id > after, app_states.c.records > 0).distinct()
+    return list(db.scalars(query.order_by(app_states.c.app_id).limit(limit)))
+
+
+def busiest_app_ids(db: Connection, limit: int) -> list[str]:
+    records = func.sum(app_states.c.records)
+    query = select(app_states.c.app_id).group_by(app_states.c.app_id).having(records > 0)
+    return list(db.scalars(query.order_by(records.desc(), app_states.c.app_id).limit(limit)))
+
+
+def apps(db: Connection, wanted: list[str]) -> Iterator[App]:
+    for start in range(0, len(wanted), _APPS_PER_READ):
+        some = wanted[start : start + _APPS_PER_READ]
+        reviews, events = REVIEW_STATES.read(db, some), EVENT_STATES.read(db, some)
+        for app_id in some:
+            if app_id in reviews or app_id in events:
+                yield App(app_id, reviews.get(app_id) or ReviewState(), events.get(app_id) or EventState())
+
+
+def rolling(db: Connection, app: App, max_platforms: int) -> list[Rolling]:
+    """Each window of the app's busiest platforms."""
+    starts_us = {window: app.events.clock_us - span_us for window, span_us in WINDOWS_US.items()}
+    sums = {
+        (window, name): func.sum(case((activity.c.slot_us > start_us, activity.c[name]), else_=0))
+        for window, start_us in starts_us.items()
+        for name in ACTIVITY_COUNTS
+    }
+    recent = (activity.c.app_id == app.app_id) & (activity.c.slot_us > min(starts_us.values()))
+    query = select(activity.c.platform, *sums.values()).where(recent).group_by(activity.c.platform)
+    found = []
+    for platform, *values in db.execute(
+        query.order_by(sums["7d", "installs"].desc(), activity.c.platform).limit(max_platforms)
+    ):
+        counts: dict[str, dict[str, int]] = defaultdict(dict)
+        for (window, name), value in zip(sums, values, strict=True):
+            counts[window][name] = int(value)
+        reports_uninstalls = counts["7d"]["uninstalls"] + counts["7d"]["du"] > 0
+        found += [Rolling(platform, window, counts[window], reports_uninstalls) for window in WINDOWS_US]
+    return found

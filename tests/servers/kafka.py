@@ -1,0 +1,108 @@
+"""A one-node Apache Kafka cluster."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from tests.servers import accepts, free_port, has_docker, missing, wait_for
+
+VERSION = "4.3.1"
+CLUSTER_ID = "Zm9yZXNob2NrLXRlc3RzIQ"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "foreshock", f"kafka-{VERSION}")
+POM = f"""<project>
+  <modelVersion>4.0.0</modelVersion><groupId>foreshock</groupId><artifactId>broker</artifactId><version>1</version>
+  <dependencies><dependency>
+    <groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version>
+  </dependency></dependencies>
+</project>"""
+
+
+def properties(bind, port, controller_port):
+    return {
+        "node.id": 1,
+        "process.roles": "broker,controller",
+        "listeners": f"PLAINTEXT://{bind}:{port},CONTROLLER://127.0.0.1:{controller_port}",
+        "advertised.listeners": f"PLAINTEXT://127.0.0.1:{port}",
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@127.0.0.1:{controller_port}",
+        "auto.create.topics.enable": "false",
+        "group.initial.rebalance.delay.ms": 0,
+        "offsets.topic.num.partitions": 1,
+        "offsets.topic.replication.factor": 1,
+        "transaction.state.log.num.partitions": 1,
+        "transaction.state.log.replication.factor": 1,
+        "transaction.state.log.min.isr": 1,
+    }
+
+
+def jars():
+    if not (CACHE / "complete").exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        (CACHE / "pom.xml").write_text(POM)
+        subprocess.run(
+            ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=."], cwd=CACHE, check=True
+        )
+        (CACHE / "complete").touch()
+    return f"{CACHE}/*"
+
+
+class LocalBroker:
+    """Apache's own jars on the local Java. It can be stopped and started again with its data."""
+
+    def __init__(self, folder):
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self._folder = Path(folder)
+        self._config = self._folder / "server.properties"
+        settings = properties("127.0.0.1", self.port, free_port()) | {"log.dirs": self._folder / "data"}
+        self._config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", jars()]
+        formatting = [*self._java, "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._config]
+        subprocess.run(formatting, check=True, capture_output=True)
+
+    def start(self):
+        log = self._folder / "broker.log"
+        with log.open("ab") as output:
+            self._process = subprocess.Popen([*self._java, "kafka.Kafka", self._config], stdout=output, stderr=output)
+        wait_for(lambda: accepts(self.port) or self._process.poll() is not None, "Kafka to listen")
+        assert self._process.poll() is None, log.read_text()
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+
+class ContainerBroker:
+    def __init__(self):
+        from testcontainers.core.container import DockerContainer
+
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self._container = DockerContainer(f"apache/kafka:{VERSION}").with_bind_ports(
+            self.port, ("127.0.0.1", self.port)
+        )
+        for name, value in properties("0.0.0.0", self.port, 9093).items():
+            self._container.with_env(f"KAFKA_{name.upper().replace('.', '_')}", str(value))
+
+    def start(self):
+        self._container.start()
+        wait_for(lambda: b"Kafka Server started" in self._container.get_logs()[0], "Kafka to start")
+
+    def stop(self):
+        self._container.stop()
+
+
+@contextmanager
+def running_kafka():
+    if not has_docker() and not (shutil.which("java") and shutil.which("mvn")):
+        missing("Kafka needs Docker, or Java 17 and Maven (Debian: apt-get install default-jre-headless maven)")
+    with tempfile.TemporaryDirectory(prefix="kafka-") as folder:
+        broker = ContainerBroker() if has_docker() else LocalBroker(folder)
+        try:
+            broker.start()
+            yield broker
+        finally:
+            broker.stop()

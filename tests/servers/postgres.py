@@ -1,0 +1,90 @@
+"""A PostgreSQL server."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+
+from tests.servers import free_port, has_docker, missing, wait_for
+
+
+class Server:
+    def __init__(self):
+        self.port = free_port()
+        self.password = secrets.token_hex(8)
+
+    def url(self, database):
+        return f"postgresql://postgres:{self.password}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(4)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as db:
+            db.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def answers(self):
+        try:
+            psycopg.connect(self.url("postgres")).close()
+        except psycopg.OperationalError:
+            return False
+        return True
+
+
+class LocalServer(Server):
+    """It can be stopped and started again with its data."""
+
+    def __init__(self, programs, folder):
+        super().__init__()
+        self.programs, self._folder = programs, Path(folder)
+        # PostgreSQL refuses to run as root.
+        self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
+        if self._user:
+            shutil.chown(folder, self._user)
+        (self._folder / "password").write_text(self.password)
+        self._run("initdb", "-U", "postgres", "-E", "UTF8", "-A", "scram-sha-256", "--pwfile=password", "--no-sync")
+
+    def start(self):
+        self._run("pg_ctl", "start", "-l", "log", "-o", f"-p {self.port} -h 127.0.0.1 -k {self._folder}")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-m", "immediate")
+
+    def _run(self, program, *arguments):
+        command = [self.programs / program, "-D", self._folder / "data", *arguments]
+        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+
+
+class ContainerServer(Server):
+    def start(self):
+        from testcontainers.core.container import DockerContainer
+
+        self._container = DockerContainer("postgres:17").with_env("POSTGRES_PASSWORD", self.password)
+        self._container.with_bind_ports(5432, ("127.0.0.1", self.port)).start()
+        wait_for(self.answers, "PostgreSQL to answer")
+
+    def stop(self):
+        self._container.stop()
+
+
+def local_programs():
+    """Debian keeps them off the PATH."""
+    initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
+    if not initdb:
+        missing("PostgreSQL needs Docker, or its server programs (Debian: apt-get install postgresql)")
+    return Path(initdb).parent
+
+
+@contextmanager
+def running_postgres():
+    with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
+        server = ContainerServer() if has_docker() else LocalServer(local_programs(), folder)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()

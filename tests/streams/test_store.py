@@ -1,0 +1,38 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+from alembic import command
+from sqlalchemy import text
+
+from encoders.errors import ForeshockError
+from streams.store import Store, migrations, outbox, schema
+
+
+def test_the_migrations_give_todays_schema(store):
+    with store.transaction() as db:
+        command.check(migrations.configure(db))
+        assert db.scalar(text("SELECT version_num FROM alembic_version")) == schema.REVISION
+
+
+def test_a_store_from_a_newer_version_is_refused(store, store_url):
+    with store.transaction() as db:
+        db.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(ForeshockError, match="newer Foreshock"):
+        Store.open(store_url)
+
+
+def test_workers_that_start_together_agree_on_one_store(store_url):
+    def identity(_):
+        with closing(Store.open(store_url)) as store:
+            return store.id, store.device_key
+
+    with ThreadPoolExecutor(4) as workers:
+        assert len(set(workers.map(identity, range(4)))) == 1
+
+
+def test_a_lease_has_one_holder_until_it_runs_out(store):
+    with store.transaction() as db:
+        tries = [("a", 0), ("b", 5), ("a", 6), ("b", 15), ("b", 16), ("a", 17)]
+        taken = [outbox.take_lease(db, "job", holder, now, now + 10) for holder, now in tries]
+    assert taken == [True, False, True, False, True, False]
