@@ -1,0 +1,56 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from foreshock import options
+
+
+def demo(
+    serve: Annotated[bool, Option(help="Serve the results afterwards, until Ctrl-C.")] = True,
+    seed: Annotated[int, Option(min=0, help="Another seed gives other users.")] = 0,
+    save: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the records as JSON Lines, for `send`.")
+    ] = None,
+    host: options.Host = None,
+    port: options.Port = None,
+    model: options.Model = None,
+    device: options.Device = None,
+) -> None:
+    """Play a simulated bad release through the real pipeline."""
+    import asyncio
+    from contextlib import ExitStack
+    from tempfile import TemporaryDirectory
+
+    from encoders.errors import ForeshockError
+    from foreshock import service, terminal
+    from foreshock.playing import play_with_progress
+    from foreshock.settings import load_settings
+    from foreshock.web.server import listen
+    from models.votes import load_model
+    from streams.files import read_history
+    from streams.pipeline import Pipeline
+    from streams.replay import scratch_store
+    from streams.simulator import demo_scenario, simulate
+
+    settings = load_settings(host=host, port=port, model=model, device=device)
+    terminal.start_logging()
+    with ExitStack() as stack:
+        listener = stack.enter_context(listen(settings.host, settings.port, settings.token_text)) if serve else None
+        scenario = demo_scenario()
+        terminal.say(f"SIMULATED data: {scenario.days:g} days of {len(scenario.apps)} apps, one with a bad release.")
+        records = save or Path(stack.enter_context(TemporaryDirectory(prefix="foreshock-")), "simulated.jsonl")
+        try:
+            with records.open("xb") as file:
+                simulate(scenario, seed).write_ndjson(file)
+        except OSError as error:
+            raise ForeshockError(f"cannot write {records}: {error.strerror}") from None
+
+        pipeline = Pipeline(stack.enter_context(scratch_store()), load_model(settings.model, settings.device))
+        summary = play_with_progress(pipeline, read_history([records]))
+        for alert in sorted(summary.alerts, key=lambda alert: alert.at_us):
+            terminal.show_alert(alert)
+        summary.show()
+        if listener:
+            terminal.say("Serving the simulated results until Ctrl-C.")
+            asyncio.run(service.serve(pipeline, settings.without_outside(), listener))

@@ -1,0 +1,29 @@
+from foreshock import options
+
+
+def run(
+    kafka: options.Kafka = None,
+    store: options.Store = None,
+    host: options.Host = None,
+    port: options.Port = None,
+    model: options.Model = None,
+    device: options.Device = None,
+) -> None:
+    """Run the live monitor: embedded, or as a Faust worker with --kafka."""
+    import asyncio
+    from contextlib import closing
+
+    from foreshock import terminal
+    from foreshock.service import serve
+    from foreshock.settings import load_settings
+    from foreshock.web.server import listen
+    from streams.pinning import pinned_model
+    from streams.store import Store
+
+    settings = load_settings(kafka=kafka, store=store, host=host, port=port, model=model, device=device)
+    terminal.start_logging()
+    listener = listen(settings.host, settings.port, settings.token_text)
+    with listener, closing(Store.open(settings.store.get_secret_value())) as opened:
+        vote_model = pinned_model(opened, settings.model, settings.device)
+        terminal.say(f"Store: {opened.name}. Model: {vote_model.description}")
+        asyncio.run(serve(settings.pipeline(opened, vote_model), settings, listener))

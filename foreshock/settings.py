@@ -1,0 +1,97 @@
+"""Settings, from flags, `FORESHOCK_*` variables and `foreshock.toml`, in that order."""
+
+import tomllib
+from typing import Annotated, Any, Literal, Self
+
+import msgspec
+from pydantic import Field, SecretStr, ValidationError
+from pydantic.fields import FieldInfo
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
+
+from encoders.errors import ForeshockError
+from foreshock.rules import Rules, section
+from streams.kafka.cluster import Cluster, Security
+from streams.store.retention import Retention
+
+FILE = "foreshock.toml"
+
+_SERVER = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}"
+
+
+class _Variables(EnvSettingsSource):
+    def field_is_complex(self, field: FieldInfo) -> bool:
+        """Let FORESHOCK_RETENTION__DEVICE_DAYS reach into a section."""
+        return isinstance(field.default, msgspec.Struct) or super().field_is_complex(field)
+
+
+class Settings(BaseSettings, Rules):
+    model_config = SettingsConfigDict(env_prefix="FORESHOCK_", env_nested_delimiter="__", env_ignore_empty=True)
+
+    store: SecretStr = SecretStr("foreshock.db")
+    model: str | None = None
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+
+    kafka: Annotated[str, Field(pattern=rf"^{_SERVER}(,{_SERVER})*$")] | None = None
+    topic_prefix: Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,200}$")] = "foreshock"
+    partitions: Annotated[int, Field(ge=1, le=1_000)] = 6
+    kafka_security: Annotated[Security, section(Security)] = Security()
+
+    host: str = "127.0.0.1"
+    port: Annotated[int, Field(ge=0, le=65_535)] = 8750
+    token: Annotated[SecretStr, Field(min_length=16)] | None = None
+
+    retention: Annotated[Retention, section(Retention)] = Retention()
+
+    @property
+    def token_text(self) -> str | None:
+        return self.token.get_secret_value() if self.token else None
+
+    @property
+    def cluster(self) -> Cluster | None:
+        if not self.kafka:
+            return None
+        return Cluster(tuple(self.kafka.split(",")), self.topic_prefix, self.partitions, self.kafka_security)
+
+    def without_outside(self) -> Self:
+        """The same, but reading from and writing to no other system: simulated data must not reach real ones."""
+        return self.model_copy(update={"kafka": None})
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, _Variables(settings_cls), TomlConfigSettingsSource(settings_cls, FILE)
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Flags that were not given are None."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except (tomllib.TOMLDecodeError, UnicodeError, OSError) as error:
+        raise ForeshockError(f"cannot read {FILE}: {error}") from None
+    except SettingsError as error:
+        raise ForeshockError(f"bad setting: {error}") from None
+    except ValidationError as error:
+        # The value is left out, as it may be a secret.
+        fault = error.errors()[0]
+        name = ".".join(map(str, fault["loc"]))
+        problem = (
+            "there is no such setting"
+            if fault["type"] == "extra_forbidden"
+            else fault["msg"].removeprefix("Value error, ")
+        )
+        if name == "kafka":
+            problem = "give HOST:PORT, or several with commas between"
+        raise ForeshockError(f"bad setting {name}: {problem}") from None

@@ -1,0 +1,63 @@
+"""What the commands print. Users' text is never read as markup or as control codes."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from rich.text import Text
+
+from models.alerts import Alert
+from models.time import SECOND_US, rfc3339
+from streams.records import Reject
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+_STYLES = {"critical": "bold red", "warning": "yellow", "resolved": "green"}
+_REASONS_SHOWN = 5
+
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def plain(text: str) -> str:
+    return _CONTROLS.sub(" ", text)
+
+
+def say(line: str) -> None:
+    console.print(plain(line))
+
+
+def show_alert(alert: Alert) -> None:
+    label = alert.severity if alert.status == "firing" else alert.status
+    at = rfc3339(alert.at_us - alert.at_us % SECOND_US)
+    rest = plain(f"{alert.kind}  {alert.app_id}: {alert.title}")
+    console.print(Text.assemble(f"{at}  ", (f"{label.upper():<10}", _STYLES[label]), rest))
+
+
+def show_rejects(rejects: Sequence[Reject]) -> None:
+    """The commonest reasons, each with the first place where it was met."""
+
+    def fault(reject: Reject) -> str:
+        return re.split(r', not "| \(byte ', reject.reason)[0]
+
+    first = {fault(reject): reject for reject in reversed(rejects)}
+    for reason, count in Counter(map(fault, rejects)).most_common(_REASONS_SHOWN):
+        say(f"  {count:,} rejected like {first[reason].source}:{first[reason].position}: {first[reason].reason}")
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    errors = Console(stderr=True)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda done: bar.advance(task, done)
+
+
+def start_logging() -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # These warn of every step of an ordinary rebalance.
+    for name in ("faust", "mode"):
+        logging.getLogger(name).setLevel(logging.ERROR)

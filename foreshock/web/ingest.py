@@ -1,0 +1,53 @@
+"""Taking records by HTTP."""
+
+import msgspec
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from foreshock.web.answers import json_answer
+from streams.live import Monitor
+
+MAX_BODY_BYTES = 32 << 20
+MAX_POST_RECORDS = 100_000
+_MAX_WAITING_RECORDS = 200_000
+
+
+def ingest_routes(monitor: Monitor) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/api/records")
+    async def post_records(request: Request) -> Response:
+        """Take one JSON record, an array of them, or JSON Lines. The answer comes once they are durable."""
+        values, positions = _items(await _body(request))
+        if monitor.waiting_records >= _MAX_WAITING_RECORDS:
+            raise HTTPException(429, "the monitor is behind: send these again", {"Retry-After": "1"})
+        outcome = await monitor.ingest(values, positions, "http")
+        tally = outcome.tally
+        receipt = {"read": tally.read, **msgspec.structs.asdict(tally), "rejects": outcome.rejects}
+        return json_answer(receipt)
+
+    return routes
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise HTTPException(413, f"a post may hold at most {MAX_BODY_BYTES >> 20} MiB")
+    return bytes(body).removeprefix(b"\xef\xbb\xbf")
+
+
+def _items(body: bytes) -> tuple[list[bytes], list[int]]:
+    """The records' texts, and their numbers from 1. A body that is not one JSON value is taken as lines."""
+    is_array = body.lstrip().startswith(b"[")
+    try:
+        whole = msgspec.json.decode(body, type=list[msgspec.Raw] if is_array else msgspec.Raw)
+        items = [bytes(item) for item in (whole if is_array else [whole])]
+    except (msgspec.DecodeError, RecursionError) as error:
+        if is_array:
+            raise HTTPException(400, f"the body is not a JSON array: {error}") from None
+        items = body.splitlines()
+    if len(items) > MAX_POST_RECORDS:
+        raise HTTPException(413, f"a post may hold at most {MAX_POST_RECORDS:,} records")
+    positions = [number for number, item in enumerate(items, 1) if item.strip()]
+    return [items[number - 1] for number in positions], positions

@@ -1,0 +1,70 @@
+"""Everything that reaches into Faust's internals. It holds for the pinned version; the Kafka tests cover each hook.
+
+Faust spends four asyncio tasks on every record, and its own offsets lose or repeat records after a crash. These hooks
+hand an agent each partition's whole fetch as one event, and start each partition where the store says.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import faust
+from faust.transport.drivers import aiokafka as driver
+from faust.transport.utils import DefaultSchedulingStrategy
+from faust.types import TP, AppT, Message
+
+StartOffsets = Callable[[set[TP]], Awaitable[dict[TP, int]]]
+
+
+class WholeFetches(DefaultSchedulingStrategy):
+    def iterate(self, records: Mapping[TP, list[Any]]) -> Iterator[tuple[TP, Any]]:
+        return ((tp, replace(fetch[-1], value=fetch)) for tp, fetch in records.items() if fetch)
+
+
+class Undecoded(faust.Schema[Any, Any]):
+    """Faust's decoders drop a bad record or stall on it, so the agent decodes."""
+
+    def compile(self, app: AppT, **_: Any) -> Any:
+        async def wrap(message: Message, *, propagate: bool = False) -> Any:
+            return app.create_event(None, message.value, message.headers, message)
+
+        return wrap
+
+
+class _ConsumerThread(driver.AIOKafkaConsumerThread):
+    def _create_worker_consumer(self, transport: Any) -> Any:
+        consumer = super()._create_worker_consumer(transport)
+        # Faust would also read what a transactional producer aborted.
+        consumer._isolation_level = "read_committed"
+        return consumer
+
+    def verify_event_path(self, now: float, tp: TP) -> None:
+        """Faust's warnings of a stuck stream watch its acks, which are not used here."""
+
+
+class _Consumer(driver.Consumer):
+    app: "BatchingApp"
+
+    def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
+        return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        offsets = await self.app.start_offsets(set(self.assignment()))
+        for tp in offsets.keys() & self.assignment():
+            await self.seek(tp, offsets[tp])
+        return offsets
+
+
+class BatchingApp(faust.App):
+    start_offsets: StartOffsets
+
+    def _new_transport(self) -> Any:
+        transport: Any = super()._new_transport()
+        transport.Consumer = _Consumer
+        return transport
+
+    async def show_offsets(self, offsets: Mapping[TP, int]) -> None:
+        """Commit to the consumer group, for tools that watch lag. The worker itself never reads these."""
+        consumer: Any = self.consumer
+        if own := {tp: offsets[tp] for tp in offsets.keys() & consumer.assignment()}:
+            await consumer._commit(own)

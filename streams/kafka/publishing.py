@@ -1,0 +1,69 @@
+"""Write records to topics, keyed by app."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.partitioner import DefaultPartitioner
+
+from streams.kafka.cluster import Cluster
+from streams.store.outbox import Message
+
+_BATCH_BYTES = 1 << 19
+
+
+class Publisher:
+    def __init__(self, cluster: Cluster, producer: AIOKafkaProducer) -> None:
+        self._cluster = cluster
+        self._producer = producer
+
+    async def publish(self, name: str, app_ids: Sequence[str], values: Sequence[bytes]) -> None:
+        """Return once the brokers hold every value. Each app's values keep their order."""
+        topic = self._cluster.topic(name)
+        with self._cluster.explaining():
+            partitions = sorted(await self._producer.partitions_for(topic))
+            # The same choice as Java's client makes, once for each app.
+            homes = {app_id: DefaultPartitioner()(app_id.encode(), partitions, partitions) for app_id in set(app_ids)}
+            records = defaultdict(list)
+            for app_id, value in zip(app_ids, values, strict=True):
+                records[homes[app_id]].append((app_id.encode() or None, value))
+            await asyncio.gather(*(self._write(topic, partition, own) for partition, own in records.items()))
+
+    async def _write(self, topic: str, partition: int, records: list[tuple[bytes | None, bytes]]) -> None:
+        # Filling batches here is several times quicker than a send, and a future, for each record.
+        batch = self._producer.create_batch()
+        for key, value in records:
+            while batch.append(key=key, value=value, timestamp=None) is None:
+                await (await self._producer.send_batch(batch, topic, partition=partition))
+                batch = self._producer.create_batch()
+        await (await self._producer.send_batch(batch, topic, partition=partition))
+
+
+@asynccontextmanager
+async def publishing(cluster: Cluster) -> AsyncIterator[Publisher]:
+    producer = AIOKafkaProducer(**cluster.client_options, acks="all", max_batch_size=_BATCH_BYTES)
+    try:
+        with cluster.explaining():
+            await producer.start()
+        yield Publisher(cluster, producer)
+    finally:
+        await producer.stop()
+
+
+@dataclass(frozen=True)
+class OutputTopic:
+    """An output topic as a destination of the outbox."""
+
+    publisher: Publisher
+    output: str
+    batch_size: int = 5_000
+
+    @property
+    def name(self) -> str:
+        return f"kafka:{self.output}"
+
+    async def send(self, messages: Sequence[Message]) -> None:
+        await self.publisher.publish(self.output, [m.app_id for m in messages], [m.payload for m in messages])

@@ -1,0 +1,64 @@
+"""Play history through the pipeline, as fast as it goes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import polars as pl
+
+from streams.pipeline import Outcome, Pipeline
+from streams.records import Batch
+from streams.store import Store, statistics
+
+# Large batches spread the cost of loading each app's state. A review takes far more memory than an app event.
+BATCH_EVENTS = 200_000
+_EVENTS_PER_REVIEW = 8
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    with TemporaryDirectory(prefix="foreshock-") as folder, closing(Store.scratch(Path(folder, "replay.db"))) as store:
+        yield store
+
+
+def play(pipeline: Pipeline, history: Batch, received_at_us: int = 0) -> Iterator[tuple[Outcome, int]]:
+    """Yield each batch's outcome, and how many of the history's rows it took."""
+    yield pipeline.process(Batch(rejects=history.rejects), received_at_us), 0
+    load = pl.when(pl.col("type") == "app_event").then(1).otherwise(_EVENTS_PER_REVIEW).cast(pl.Int64).cum_sum()
+    start = 0
+    for length in history.records.select((load // BATCH_EVENTS).rle().struct.field("len")).to_series():
+        yield pipeline.process(Batch(history.records.slice(start, length)), received_at_us), length
+        start += length
+
+
+class Outputs:
+    """The JSON Lines files of a replay."""
+
+    NAMES = ("predictions", "alerts", "rejected", "apps")
+
+    def __init__(self, folder: Path) -> None:
+        self._paths = {name: folder / f"{name}.jsonl" for name in self.NAMES}
+
+    @property
+    def paths(self) -> Iterable[Path]:
+        return self._paths.values()
+
+    def start(self) -> None:
+        for path in self.paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(b"")
+
+    def add(self, outcome: Outcome) -> None:
+        self._append("predictions", [prediction.to_record() for prediction in outcome.predictions])
+        self._append("alerts", [alert.to_record() for alert in outcome.alerts])
+        self._append("rejected", outcome.rejects)
+
+    def finish(self, store: Store) -> None:
+        with store.reading() as db:
+            self._append("apps", [app.totals() for app in statistics.apps(db, statistics.app_ids(db))])
+
+    def _append(self, name: str, records: Iterable[object]) -> None:
+        with self._paths[name].open("ab") as file:
+            file.write(msgspec.json.Encoder().encode_lines(records))

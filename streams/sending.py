@@ -1,0 +1,87 @@
+"""Feed history to a live monitor, at once or at a multiple of its own pace."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+import httpx
+import msgspec
+import polars as pl
+
+from encoders.errors import ForeshockError
+from models.time import SECOND_US
+from streams.kafka.cluster import INPUTS, Cluster
+from streams.kafka.publishing import publishing
+from streams.records import Reject, encode_json
+
+_CHUNK_RECORDS = 20_000
+_CHUNK_BYTES = 8 << 20
+_PATIENCE_S = 120
+
+# Sends records, and returns those that the receiver refused.
+Sender = Callable[[pl.DataFrame], Awaitable[list[Reject]]]
+
+
+async def paced(records: pl.DataFrame, speed: float | None) -> AsyncIterator[pl.DataFrame]:
+    """Chunks of sorted records, each when it is due. `speed` is seconds of event time per second."""
+    times_us, started, start = records["at_us"], time.monotonic(), 0
+    while start < records.height:
+        end = start + _CHUNK_RECORDS
+        if speed:
+            await asyncio.sleep((times_us[start] - times_us[0]) / SECOND_US / speed - (time.monotonic() - started))
+            due_us = times_us[0] + int((time.monotonic() - started) * speed * SECOND_US)
+            end = min(end, max(start + 1, times_us.search_sorted(min(due_us, times_us[-1]), "right")))
+        chunk = records[start:end].with_columns(json=encode_json(records[start:end]).cast(pl.Binary))
+        chunk = chunk.filter(pl.col("json").bin.size().cum_sum() <= _CHUNK_BYTES)
+        yield chunk
+        start += chunk.height
+
+
+@asynccontextmanager
+async def to_kafka(cluster: Cluster) -> AsyncIterator[Sender]:
+    await cluster.create_topics(INPUTS)
+    async with publishing(cluster) as publisher:
+
+        async def send(chunk: pl.DataFrame) -> list[Reject]:
+            is_event = chunk["type"] == "app_event"
+            for name, rows in ("reviews", chunk.filter(~is_event)), ("app-events", chunk.filter(is_event)):
+                await publisher.publish(name, rows["app_id"].to_list(), rows["json"].to_list())
+            return []
+
+        yield send
+
+
+class _Receipt(msgspec.Struct):
+    rejects: list[Reject]
+
+
+@asynccontextmanager
+async def to_monitor(url: str, token: str | None) -> AsyncIterator[Sender]:
+    headers = {"content-type": "application/x-ndjson"} | ({"authorization": f"Bearer {token}"} if token else {})
+    where = httpx.URL(url).copy_with(userinfo=b"", query=None)
+
+    async def post(body: bytes) -> httpx.Response:
+        deadline = time.monotonic() + _PATIENCE_S
+        while True:
+            try:
+                answer = await client.post("api/records", content=body)
+            except httpx.HTTPError:
+                raise ForeshockError(f"cannot reach a monitor at {where}: start one with `foreshock run`") from None
+            if answer.status_code not in (429, 503) or time.monotonic() > deadline:
+                return answer
+            await asyncio.sleep(1)
+
+    async def send(chunk: pl.DataFrame) -> list[Reject]:
+        answer = await post(b"\n".join(chunk["json"].to_list()))
+        if answer.status_code == 401:
+            raise ForeshockError(f"the monitor at {where} wants its token: set FORESHOCK_TOKEN")
+        try:
+            refused = msgspec.json.decode(answer.raise_for_status().content, type=_Receipt).rejects
+        except (httpx.HTTPStatusError, msgspec.DecodeError):
+            raise ForeshockError(f"{where} did not take the records: HTTP {answer.status_code}") from None
+        origins = chunk.select("source", "position")
+        return [Reject(*origins.row(reject.position - 1), reject.reason, reject.record) for reject in refused]
+
+    async with httpx.AsyncClient(base_url=url, headers=headers, timeout=_PATIENCE_S) as client:
+        yield send

@@ -1,0 +1,83 @@
+import pytest
+
+from encoders.errors import ForeshockError
+from foreshock.settings import load_settings
+from tests.product import foreshock
+from tests.records import APP, at, event, read_lines, review, write_lines
+from tests.servers import free_port
+
+
+def test_replay_writes_the_contracts_files(tmp_path):
+    records = [review(app_id=None), event("uninstall", at=at(hours=1)), event(), event(), {"rating": "\x1b[2J"}]
+    write_lines(tmp_path / "in.jsonl", [*records[:4], review("bad", **records[4])])
+    output = foreshock(tmp_path, "replay", "in.jsonl", "--out", "out", "--app", APP).stdout
+
+    assert "5 records read: 3 used, 1 repeated, 1 rejected" in output
+    assert "\x1b" not in output
+    [prediction] = read_lines(tmp_path / "out/predictions.jsonl")
+    fields = {"app_id", "review_id", "revision", "vote_class", "prominent", "p_prominent", "expected_votes", "issue_id"}
+    assert fields <= prediction.keys()
+    totals = {"reviews": 1, "devices": 1, "installs": 1, "updates": 0, "uninstalls": 1, "sd_u": 1, "du": 1, "ud": 0}
+    assert read_lines(tmp_path / "out/apps.jsonl") == [{"app_id": APP, **totals}]
+    assert [(r["source"], r["position"]) for r in read_lines(tmp_path / "out/rejected.jsonl")] == [("in.jsonl", 5)]
+    assert read_lines(tmp_path / "out/alerts.jsonl") == []
+    assert APP in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("replay absent.csv --out out", "cannot read absent.csv"),
+        ("replay apps.jsonl --out .", "would overwrite the input"),
+        ("replay apps.jsonl --out apps.jsonl/out", "cannot write"),
+        ("replay apps.jsonl --out out --model absent", "absent"),
+        ("run --port 0 --kafka 127.0.0.1:{closed}", "cannot reach Kafka"),
+        ("run --port 0 --store postgresql://me:hunter2@127.0.0.1:{closed}/db", "cannot use the store"),
+        ("run --port 0 --store apps.jsonl", "not a database"),
+        ("run --port 0 --host 0.0.0.0", "needs a token"),
+        ("send apps.jsonl --kafka 127.0.0.1:{closed}", "cannot reach Kafka"),
+        ("send apps.jsonl --url http://127.0.0.1:{closed}", "cannot reach a monitor"),
+    ],
+)
+def test_a_failure_is_one_clear_line(tmp_path, arguments, message):
+    write_lines(tmp_path / "apps.jsonl", [review()])
+    [line] = foreshock(tmp_path, *arguments.format(closed=free_port()).split(), status=1).stderr.splitlines()
+    assert message in line
+    assert "hunter2" not in line
+
+
+def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "foreshock.toml").write_text(
+        'port = 1\npartitions = 1\ntopic_prefix = "file"\n'
+        "[quality]\nmin_rise = 0.5\n"
+        '[apps."com.Example".quality]\nfalse_pages_per_year = 12\n'
+    )
+    monkeypatch.setenv("FORESHOCK_PORT", "2")
+    monkeypatch.setenv("FORESHOCK_PARTITIONS", "2")
+    monkeypatch.setenv("FORESHOCK_RETENTION__DEVICE_DAYS", "30")
+    settings = load_settings(port=3, host=None)
+    assert (settings.port, settings.partitions, settings.topic_prefix, settings.host) == (3, 2, "file", "127.0.0.1")
+    assert settings.retention.device_days == 30
+    own = settings.apps["com.Example"].quality
+    assert (own.min_rise, own.false_pages_per_year, settings.quality.false_pages_per_year) == (0.5, 12, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("port = ", "cannot read foreshock.toml"),
+        ("prot = 1", "prot: there is no such setting"),
+        ('port = "high"', "bad setting port"),
+        ('kafka = "localhost"', "HOST:PORT"),
+        ('token = "short"', "bad setting token"),
+        ("[retention]\ndevice_days = 1", "device_days"),
+        ("[apps.a.quality]\nmin_raise = 1", "no setting min_raise"),
+        ("quality = 1\napps = {a = 2}", "bad setting quality"),
+    ],
+)
+def test_a_bad_setting_is_named(tmp_path, monkeypatch, text, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "foreshock.toml").write_text(text)
+    with pytest.raises(ForeshockError, match=message):
+        load_settings()

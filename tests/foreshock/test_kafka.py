@@ -1,0 +1,136 @@
+"""The worker on a real broker: bad records, crashes, and every hook into Faust."""
+
+import asyncio
+import json
+import signal
+
+import pytest
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
+
+from streams.kafka.cluster import INPUTS
+from tests.product import kafka_settings, read_topic
+from tests.records import at, event, recount, review
+from tests.servers import wait_for
+
+pytestmark = pytest.mark.kafka
+
+
+def produce(cluster, name, values, partition=lambda number: 0):
+    async def send():
+        await cluster.create_topics(INPUTS)
+        async with AIOKafkaProducer(**cluster.client_options) as producer:
+            for number, value in enumerate(values):
+                data = json.dumps(value).encode() if isinstance(value, dict) else value
+                await producer.send(cluster.topic(name), data, key=b"any", partition=partition(number))
+
+    asyncio.run(send())
+
+
+def administer(cluster, job):
+    async def run():
+        admin = AIOKafkaAdminClient(**cluster.client_options)
+        await admin.start()
+        try:
+            return await job(admin)
+        finally:
+            await admin.close()
+
+    return asyncio.run(run())
+
+
+def installs(worker):
+    return sum(app["installs"] for app in worker.get("/api/apps"))
+
+
+def test_bad_records_become_dead_letters_and_the_stream_goes_on(cluster, start_monitor):
+    produce(cluster, "reviews", [b"\xff\xfe", None, review(rating=0), b"{" * 900_000, review("good")])
+    worker = start_monitor(**kafka_settings(cluster))
+    wait_for(
+        lambda: read_topic(cluster, "predictions") and len(read_topic(cluster, "dead-letters")) == 4, "the outputs"
+    )
+
+    letters = sorted(read_topic(cluster, "dead-letters"), key=lambda letter: letter["position"])
+    assert [(letter["source"], letter["position"]) for letter in letters] == [
+        (cluster.topic("reviews") + ":0", n) for n in range(4)
+    ]
+    assert json.loads(letters[2]["record"]) == review(rating=0)
+    assert [line["review_id"] for line in read_topic(cluster, "predictions")] == ["good"]
+    assert worker.metric("foreshock_records_total", outcome="rejected") == 4
+
+    def committed():
+        group = worker.log.read_text().split("Kafka group ")[1].split()[0]
+        offsets = administer(cluster, lambda admin: admin.list_consumer_group_offsets(group))
+        return sum(position.offset for position in offsets.values())
+
+    wait_for(lambda: committed() == 5, "the group's offsets to show the progress")
+    worker.process.send_signal(signal.SIGTERM)
+    assert worker.process.wait(timeout=30) == 0
+    assert "Traceback" not in worker.log.read_text()
+
+
+@pytest.mark.postgres
+def test_totals_are_exact_with_wrong_keys_a_second_worker_and_a_kill(cluster, postgres, start_monitor):
+    actions = ["install", "uninstall", "install", "update", "uninstall", "update", "install"]
+    stream = [event(actions[n % 7], f"d{n % 997}", app_id=f"app{n % 5}", at=at(seconds=n)) for n in range(30_000)]
+    stream[::1000] = [event("unknown")] * 30
+    settings = kafka_settings(cluster) | {"store": postgres.new_database()}
+
+    first = start_monitor(**settings)
+    produce(cluster, "app-events", stream[:10_000], partition=lambda number: number % 3)
+    second = start_monitor(**settings)
+    produce(cluster, "app-events", stream[10_000:20_000], partition=lambda number: number % 3)
+    first.kill()
+    produce(cluster, "app-events", stream[20_000:], partition=lambda number: number % 3)
+
+    expected = recount(record for record in stream if record["action"] != "unknown")
+    wait_for(lambda: second.get("/api/apps") == expected, "exact totals")
+    # Rejects have no identity, so only the stored offsets keep them from being counted twice.
+    assert len(second.get("/api/rejects")) == 30
+
+
+def test_aborted_transactions_are_not_read_and_their_markers_are_no_loss(cluster, start_monitor):
+    worker = start_monitor(**kafka_settings(cluster))
+
+    async def send():
+        async with AIOKafkaProducer(**cluster.client_options, transactional_id=cluster.topic_prefix) as producer:
+            for number, end in enumerate([producer.commit_transaction, producer.abort_transaction] * 3):
+                await producer.begin_transaction()
+                value = json.dumps(event(device_id=f"d{number}")).encode()
+                await producer.send_and_wait(cluster.topic("app-events"), value, partition=0)
+                await end()
+                await asyncio.sleep(0.3)
+
+    asyncio.run(send())
+    produce(cluster, "app-events", [event("update")])
+    wait_for(lambda: any(app["updates"] for app in worker.get("/api/apps")), "the last record")
+    assert installs(worker) == 3
+    assert worker.get("/api/rejects") == []
+
+
+def test_a_restart_resumes_from_the_store_and_reports_what_the_topic_lost(cluster, start_monitor):
+    produce(cluster, "app-events", [event(device_id=f"d{n}") for n in range(3)])
+    worker = start_monitor(**kafka_settings(cluster))
+    wait_for(lambda: installs(worker) == 3, "the first records")
+    worker.kill()
+
+    produce(cluster, "app-events", [event(device_id=f"d{n}") for n in range(3, 10)])
+    expired = {TopicPartition(cluster.topic("app-events"), 0): RecordsToDelete(before_offset=5)}
+    administer(cluster, lambda admin: admin.delete_records(expired))
+    worker = start_monitor(**kafka_settings(cluster))
+    wait_for(lambda: installs(worker) == 8, "the records that are left")
+    assert worker.metric("foreshock_records_total", outcome="repeated") == 0
+    assert ["offsets 3 to 4 were deleted" in reject["reason"] for reject in worker.get("/api/rejects")] == [True]
+
+
+def test_a_topic_that_was_made_anew_is_read_from_its_start(cluster, start_monitor):
+    produce(cluster, "app-events", [event(device_id=f"d{n}") for n in range(5)])
+    worker = start_monitor(**kafka_settings(cluster))
+    wait_for(lambda: installs(worker) == 5, "the first records")
+    worker.kill()
+
+    administer(cluster, lambda admin: admin.delete_topics([cluster.topic("app-events")]))
+    wait_for(lambda: cluster.topic("app-events") not in administer(cluster, lambda a: a.list_topics()), "the deletion")
+    produce(cluster, "app-events", [event(device_id="new")])
+    worker = start_monitor(**kafka_settings(cluster))
+    wait_for(lambda: installs(worker) == 6, "the new topic's record")
