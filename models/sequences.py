@@ -68,7 +68,7 @@ FEATURE_SETS = {
 def _lookup(patterns: list[tuple[str, ...]]) -> NDArray[np.int16]:
     """From a run's number to its place in PATTERNS, or -1 for a run that is no pattern, such as one across devices."""
     digits = {"": "0"} | {part: str(digit) for parts in (_SYMBOLS, GAPS) for digit, part in enumerate(parts, 1)}
-    table = np.full(_BASE**LONGEST_PLAIN, -1, np.int16)
+    table = np.full(_BASE ** max(map(len, patterns)), -1, np.int16)
     for parts in patterns:
         table[int("".join(map(digits.__getitem__, parts)), _BASE)] = PATTERN_INDEX["".join(parts)]
     return table

@@ -29,12 +29,13 @@ def rank(
     from streams.files import read_history
     from streams.ranking.activity import tidy_log
     from streams.ranking.findings import rank_apps
-    from streams.ranking.folder import write_findings, write_rejects
+    from streams.ranking.folder import protect_inputs, write_findings, write_rejects
     from streams.ranking.model_file import load_model
     from streams.ranking.ratings import read_ratings
     from streams.ranking.summary import summarise
     from streams.records import Tally, app_events
 
+    protect_inputs([*files, ratings] if ratings else files, out)
     rated = read_ratings(ratings) if ratings else None
     model = load_model(like_model) if like_model else None
     history = read_history(files, app)

@@ -14,7 +14,15 @@ from streams.ranking.model_file import save_model
 from streams.ranking.plots import draw
 from streams.records import Reject
 
-MODEL_FILE = "like-rate-model.json"
+_TABLES = {f"{name}.csv": name for name in ("ranking", "scores", "patterns", "categories")}
+_MODEL, _REJECTS = "like-rate-model.json", "rejected.jsonl"
+
+
+def protect_inputs(inputs: Sequence[Path], folder: Path) -> None:
+    outputs = {(folder / name).resolve() for name in (*_TABLES, _REJECTS)}
+    for path in inputs:
+        if path.resolve() in outputs:
+            raise ForeshockError(f"{path} has the name of a result and would be lost: choose another --out")
 
 
 @contextmanager
@@ -28,19 +36,19 @@ def _writing(folder: Path) -> Iterator[None]:
 
 def write_rejects(rejects: Sequence[Reject], folder: Path) -> None:
     with _writing(folder):
-        (folder / "rejected.jsonl").write_bytes(msgspec.json.Encoder().encode_lines(rejects))
+        (folder / _REJECTS).write_bytes(msgspec.json.Encoder().encode_lines(rejects))
 
 
 def write_findings(findings: Findings, log: Log, folder: Path) -> list[str]:
     """Return the names of the files written."""
-    tables = {f"{name}.csv": getattr(findings, name) for name in ("ranking", "scores", "patterns", "categories")}
+    tables = {file: getattr(findings, name) for file, name in _TABLES.items()}
     names = [name for name, table in tables.items() if not table.is_empty()]
     with _writing(folder):
         for name in names:
             _write_csv(tables[name], folder / name)
         if findings.model is not None and not findings.scores.is_empty():
-            save_model(findings.model, folder / MODEL_FILE)
-            names.append(MODEL_FILE)
+            save_model(findings.model, folder / _MODEL)
+            names.append(_MODEL)
         return names + draw(findings, log.events, folder)
 
 

@@ -20,26 +20,15 @@ _SCHEMA = pl.Schema({"app_id": pl.String, "likes": pl.Float64, "dislikes": pl.Fl
 
 def read_ratings(path: Path) -> pl.DataFrame:
     """`app_id`, `likes`, `dislikes` and `category`. A bad row stops the run, as it would bias the fit unseen."""
-    table = read_table(path)
-    headers = {_plain(header): header for header in table.columns}
-    layouts = [names for names in (_VOTES, _EACH_STAR, _MEAN_STARS) if {*map(_plain, names), "appid"} <= set(headers)]
-    if not layouts:
-        raise ForeshockError(
-            f"{path} needs app_id with likes and dislikes, or with stars_1 to stars_5, or with stars and ratings; "
-            f"its first row is {', '.join(table.columns)[:100]!r}"
-        )
-    if len(headers) < table.width:
-        raise ForeshockError(f"{path} has two columns whose names differ only in case or spacing: remove one")
-    cells = table.select(
-        (pl.col(headers[key]) if key in headers else pl.lit("")).fill_null("").str.strip_chars().alias(key)
-        for key in map(_plain, ("app_id", "category", *layouts[0]))
-    )
+    layout, cells = _columns(read_table(path), path)
     apps: dict[str, tuple[str, float, float, str]] = {}
     for number, (app_id, category, *numbers) in enumerate(cells.iter_rows(), 1):
+        if not any((app_id, category, *numbers)):
+            continue
         try:
             if not app_id:
                 raise ValueError("app_id is empty")
-            row = (app_id, *_likes_and_dislikes(layouts[0], numbers), category)
+            row = (app_id, *_likes_and_dislikes(layout, numbers), category)
             if apps.setdefault(app_id, row) != row:
                 raise ValueError("an earlier row says something else about this app: keep one")
         except ValueError as error:
@@ -53,6 +42,31 @@ def align(ratings: pl.DataFrame, app_ids: list[str]) -> Ratings:
     if not (likes + dislikes).any():
         raise ForeshockError(f"no app with events has a rating: both files must spell ids alike, as in {app_ids[0]!r}")
     return Ratings(likes, dislikes, rows["category"].fill_null("").to_list())
+
+
+def _columns(table: pl.DataFrame, path: Path) -> tuple[Sequence[str], pl.DataFrame]:
+    """The file's layout, and its trimmed cells: app id, category, and then the layout's numbers."""
+    headers = {_plain(header): header for header in table.columns}
+    if len(headers) < table.width:
+        raise ForeshockError(f"{path} has two columns whose names differ only in case or spacing: remove one")
+    for layout in (_VOTES, _EACH_STAR, _MEAN_STARS):
+        if all(_plain(name) in headers for name in ("app_id", *layout)):
+            break
+    else:
+        raise ForeshockError(
+            f"{path} needs app_id with likes and dislikes, or with stars_1 to stars_5, or with stars and ratings; "
+            f"its first row is {', '.join(table.columns)[:100]!r}"
+        )
+    cells = table.select(
+        (pl.col(headers[_plain(name)]) if _plain(name) in headers else pl.lit("")).alias(name)
+        for name in ("app_id", "category", *layout)
+    ).select(pl.all().fill_null("").str.strip_chars())
+    for name in layout:
+        # Beside 345 or 1.234, the count 12.000 is twelve thousand. If all end so, those may be three decimals.
+        filled = cells[name].filter(cells[name] != "")
+        if name != "stars" and not filled.is_empty() and filled.str.ends_with(".000").all():
+            raise ForeshockError(f"{path}: all {name} end in .000, as decimals or as thousands: write plain digits")
+    return layout, cells
 
 
 def _plain(header: str) -> str:
@@ -78,8 +92,6 @@ def _count(name: str, text: str) -> float:
     >>> [_count("likes", text) for text in ("1,234", "1.234", "1 234,00", "1234.0", "1.234e3")]
     [1234.0, 1234.0, 1234.0, 1234.0, 1234.0]
     """
-    if re.fullmatch(r"[1-9]\d{0,2}\.000", text):
-        raise ValueError(f"{name} {text!r} could mean {text[:-4]} or {text[:-4]}000: write it without the point")
     grouped = _GROUPED.fullmatch(text)
     count = _number(text.replace(grouped[1], "") if grouped else text)
     if not (0 <= count <= _MOST_RATINGS and count.is_integer()):

@@ -92,6 +92,11 @@ def test_a_log_that_cannot_rank_says_why(tmp_path, events, message):
         rank(events, tmp_path)
 
 
+def test_an_input_is_never_overwritten(tmp_path):
+    with pytest.raises(ForeshockError, match="choose another --out"):
+        rank(cohort("a", 3, 1), tmp_path, "--ratings", tmp_path / "scores.csv")
+
+
 def test_too_few_ratings_fit_no_model_and_say_so(tmp_path):
     (tmp_path / "ratings.csv").write_text("app_id,likes,dislikes\na,90,10\nelsewhere,1,1")
     output, ranking = rank(
@@ -114,6 +119,7 @@ def test_the_ranking_recovers_planted_quality_better_than_downloads(market, fitt
     apps = fitted[1].join(pl.read_csv(market / "truth.csv"), on="app_id")
     ranks, downloads, quality = apps["rank", "installs", "quality"].to_numpy().T
     assert kendall_tau(-ranks, quality) > max(0.4, kendall_tau(downloads, quality) + 0.2)
+    assert apps.filter(pl.col("rank") <= 5)["devices"].min() > 20
     held = apps["settled_like_rate"].is_between(apps["predicted_like_rate_low"], apps["predicted_like_rate_high"])
     assert held.mean() > 0.88
     assert apps.filter("cheat")["more_ratings_than_users"].mean() > 0.5

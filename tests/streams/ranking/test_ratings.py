@@ -18,7 +18,7 @@ def read(tmp_path):
     [
         ("app_id,likes,dislikes,category\na,7,3,games", ("a", 7, 3, "games")),
         ("Category;DISLIKES;App ID;Likes\n games ;3; 007 ;7", ("007", 7, 3, "games")),
-        ("app_id,likes,dislikes\na,7,3\na,7.0,3", ("a", 7, 3, "")),
+        ("app_id,likes,dislikes\na,7,3\n  \na,7.0,3", ("a", 7, 3, "")),
         ("app_id,likes,dislikes,category\na,,,games", ("a", 0, 0, "games")),
         ("app_id,stars_1,stars_2,stars_3,stars_4,stars_5\na,1,0,2,4,3", ("a", 7, 3, "")),
         ('app_id,stars,ratings\na,"4,5",8', ("a", 7, 1, "")),
@@ -34,6 +34,10 @@ def test_number_spellings(read, text):
     assert read(f"app_id;likes;dislikes\na;{text};0")["likes"].item() == 12345
 
 
+def test_a_round_thousand_is_read_as_its_neighbours_are(read):
+    assert read("app_id;likes;dislikes\na;12.000;0\nb;345;0")["likes"].to_list() == [12000, 345]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -41,7 +45,7 @@ def test_number_spellings(read, text):
             (f"app_id;likes;dislikes\na;1;1\nb;{bad};1", r"row 2 below the header \('b'\): likes must be a whole")
             for bad in ("-3", "2.5", "1,23", "1.2K", "nan", "inf", "1e30", "")
         ),
-        ("app_id,likes,dislikes\na,12.000,1", "could mean 12 or 12000"),
+        ("app_id,likes,dislikes\na,12.000,1", "all likes end in .000"),
         ("app_id,likes,dislikes\na,1,1\na,2,1", "an earlier row"),
         ("app_id,likes,dislikes\n,1,1", "app_id is empty"),
         ("app_id,stars,ratings\na,6,1", "from 1 to 5"),
