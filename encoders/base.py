@@ -1,6 +1,6 @@
 """What every encoder offers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -8,17 +8,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 Vectors = NDArray[np.float32]
+# Told of progress: the phase, the steps done, the steps in all, and the newest loss if the phase has one.
+Report = Callable[[str, int, int, float | None], None]
+
+_CHUNK_TEXTS = 2_048
 
 
 class Encoder(Protocol):
     dimensions: int
     description: str
+    # The pretrained transformer that it needs, if any.
+    backbone_name: str | None
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         """One unit-length row per text, close for texts on one topic. The leading dimensions matter most."""
 
     def save(self, folder: Path) -> None:
         """Write what is needed to load it again."""
+
+
+def encode_all(encode: Callable[[Sequence[str]], Vectors], texts: Sequence[str], report: Report) -> Vectors:
+    chunks = []
+    for start in range(0, len(texts), _CHUNK_TEXTS):
+        chunks.append(encode(texts[start : start + _CHUNK_TEXTS]))
+        report("Encoding", start + len(chunks[-1]), len(texts), None)
+    return np.concatenate(chunks)
 
 
 def unit_rows(vectors: NDArray[np.floating]) -> Vectors:

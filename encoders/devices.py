@@ -14,7 +14,7 @@ _CUDA_DRIVER = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 
 def require_torch(purpose: str) -> None:
-    if not _has_torch():
+    if not has_torch():
         raise ForeshockError(f"{purpose} needs torch and transformers: install foreshock[train]")
 
 
@@ -27,7 +27,7 @@ def choose_device(choice: DeviceChoice) -> Device:
     return "cpu" if obstacle else "cuda"
 
 
-def _has_torch() -> bool:
+def has_torch() -> bool:
     return all(map(find_spec, ("torch", "transformers")))
 
 
@@ -36,7 +36,7 @@ def _gpu_obstacle() -> str | None:
         ctypes.CDLL(_CUDA_DRIVER)
     except OSError:
         return "this machine has no NVIDIA driver: install one"
-    if not _has_torch():
+    if not has_torch():
         return "torch is missing: install foreshock[gpu]"
     import torch
 

@@ -41,14 +41,15 @@ class StaticEncoder:
     def __post_init__(self) -> None:
         self.dimensions = int(self.directions.shape[1])
         self.description = "static token vectors on the CPU"
+        self.backbone_name: str | None = None
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        tokenizer = Tokenizer.from_str((folder / "tokenizer.json").read_text(encoding="utf-8"))
+        tokenizer = Tokenizer.from_str((folder / "vocabulary.json").read_text(encoding="utf-8"))
         return cls(tokenizer, **load_file(folder / "tokens.safetensors"))
 
     def save(self, folder: Path) -> None:
-        (folder / "tokenizer.json").write_text(self.tokenizer.to_str(), encoding="utf-8")
+        (folder / "vocabulary.json").write_text(self.tokenizer.to_str(), encoding="utf-8")
         (folder / "tokens.safetensors").write_bytes(save({"directions": self.directions, "scales": self.scales}))
 
     def encode(self, texts: Sequence[str]) -> Vectors:

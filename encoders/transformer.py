@@ -38,6 +38,8 @@ class Backbone:
 
     @classmethod
     def load(cls, name_or_folder: str, device: Device, *, for_training: bool = False) -> Self:
+        if Path(name_or_folder).is_dir():
+            name_or_folder = str(Path(name_or_folder).resolve())
         dtype = torch.float16 if device == "cuda" and not for_training else torch.float32
         network = pretrained(transformers.AutoModelForTextEncoding, name_or_folder, dtype=dtype)
         return cls(pretrained(transformers.AutoTokenizer, name_or_folder), network.to(device), device)
@@ -120,7 +122,8 @@ class TransformerEncoder:
 
     def __post_init__(self) -> None:
         self.dimensions = int(self.projection.axes.shape[1])
-        self.description = f"{self.backbone.network.name_or_path} on {self.backbone.hardware}"
+        self.backbone_name: str | None = self.backbone.network.name_or_path
+        self.description = f"{self.backbone_name} on {self.backbone.hardware}"
 
     @classmethod
     def load(cls, folder: Path, backbone: str, device: Device) -> Self:

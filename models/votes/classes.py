@@ -13,7 +13,8 @@ Floats = NDArray[np.float64]
 
 # The most votes in each class but the last.
 CLASS_EDGES = (0, 5, 25, 100)
-CLASS_COUNT = len(CLASS_EDGES) + 1
+CLASS_NAMES = ("0", "1-5", "6-25", "26-100", "over 100")
+CLASS_COUNT = len(CLASS_NAMES)
 PROMINENT_CLASS = CLASS_COUNT - 1
 
 # Google Play lists a review for 7 days, so a daily poll reads its last count after day 6. One day is spare.
@@ -23,7 +24,7 @@ PROVISIONAL_WEIGHT = 0.5
 # Final counts that stand for their classes. Within a class, their chance falls as a power law.
 _TOTALS = np.array([0, 1, 2, 3, 5, 7, 11, 17, 25, 33, 48, 70, 100, 140, 220, 400, 800, 2_000, 6_000, 20_000.0])
 _TOTAL_CLASSES = np.searchsorted(CLASS_EDGES, _TOTALS)
-_TOTAL_SHARES = np.diff(_TOTALS, prepend=-1) / np.maximum(_TOTALS, 1) ** np.where(_TOTALS > CLASS_EDGES[-1], 2.4, 1.6)
+_TOTAL_SHARES = np.diff(_TOTALS, prepend=-1) / np.maximum(_TOTALS, 1) ** np.where(CLASS_EDGES[-1] < _TOTALS, 2.4, 1.6)
 _TOTAL_SHARES /= np.bincount(_TOTAL_CLASSES, _TOTAL_SHARES)[_TOTAL_CLASSES]
 CLASS_MEANS: list[float] = np.bincount(_TOTAL_CLASSES, _TOTAL_SHARES * _TOTALS).tolist()
 # Reviews gather their votes at very different paces: the shape of a negative binomial.

@@ -1,50 +1,182 @@
-"""What was known about a complaint and its app when it was posted. Training and serving both run this code."""
+"""What was known about a complaint and its app when it arrived. Training and serving both run this code."""
 
 from collections.abc import Mapping, Sequence
-from math import exp, log1p
+from math import exp, expm1, log, log1p, sqrt
+from string import ascii_uppercase, digits
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from models.reviews import Change, Posted, Review
 from models.time import DAY_US
 from models.votes.classes import Floats, lesson
 
-FEATURE_GROUPS = {"its length": 2, "its rating": 1, "how busy the app is": 4, "the app's earlier votes": 2}
+# The features in their order, under the names that explanations use.
+FEATURE_GROUPS = {
+    "its length": 5,
+    "how it is written": 12,
+    "its star rating": 1,
+    "its app version": 5,
+    "how busy the app is": 15,
+    "the votes of the app's earlier complaints": 12,
+}
 FEATURE_COUNT = sum(FEATURE_GROUPS.values())
 
+_FULL_REVIEW = 500  # Google Play's limit in characters
+_LONG_REVIEW_CHARS = 160
+_MAX_VERSIONS = 64
+_RECENT = 0.99
+_CAPITALS, _DIGITS = ascii_uppercase.encode(), digits.encode()
+_EMOJI_LEAD_BYTE = b"\xf0"
 
-class Context(Struct, gc=False, array_like=True):
-    clock_us: int = 0
-    reviews_day: float = 0
-    reviews_week: float = 0
-    complaints_day: float = 0
-    complaints_week: float = 0
+
+class Rate(Struct, gc=False, array_like=True):
+    """A count of arrivals that fades over a day, a week and a month."""
+
+    at_us: int = 0
+    day: float = 0
+    week: float = 0
+    month: float = 0
+
+    def add(self, at_us: int) -> None:
+        days = (at_us - self.at_us) / DAY_US
+        if days >= 0:
+            self.at_us = at_us
+            self.day = self.day * exp(-days) + 1
+            self.week = self.week * exp(-days / 7) + 1
+            self.month = self.month * exp(-days / 30) + 1
+        else:
+            self.day += exp(days)
+            self.week += exp(days / 7)
+            self.month += exp(days / 30)
+
+    def read(self, now_us: int, scales: Sequence[float]) -> tuple[float, float, float]:
+        days = (now_us - self.at_us) / DAY_US
+        day, week, month = scales
+        return self.day * exp(-days) * day, self.week * exp(-days / 7) * week, self.month * exp(-days / 30) * month
+
+
+class VoteLevel(Struct, gc=False, array_like=True):
+    """Fading sums over an app's vote counts. Long reviews get the votes, so most are read per unit of length."""
+
     counts: float = 0
+    voted: float = 0
     log_votes: float = 0
+    length: float = 0
+    root_votes: float = 0
+    long_counts: float = 0
+    long_log_votes: float = 0
+
+    def add(self, votes: float, length: float, weight: float, kept: float) -> None:
+        kept, log_votes = kept**weight, weight * log1p(votes)
+        self.counts = self.counts * kept + weight
+        self.voted = self.voted * kept + weight * (votes > 0)
+        self.log_votes = self.log_votes * kept + log_votes
+        self.length = self.length * kept + weight * length
+        self.root_votes = self.root_votes * kept + weight * sqrt(min(votes, 300))
+        self.long_counts = self.long_counts * kept + weight * length**2
+        self.long_log_votes = self.long_log_votes * kept + log_votes * length**2
+
+    def read(self) -> tuple[float, ...]:
+        """Each ratio starts from a typical app's."""
+        return (
+            self.counts,
+            (self.voted + 1) / (self.counts + 3),
+            (self.log_votes + 1.5) / (self.counts + 3),
+            (self.log_votes + 2) / (self.length + 1),
+            (self.root_votes + 3) / (self.length + 1),
+            (self.long_log_votes + 1.5) / (self.long_counts + 1),
+        )
+
+
+class Version(Struct, gc=False, array_like=True):
+    first_seen_us: int
+    ordinal: int
+    reviews: int = 0
+
+
+class Context(Struct, array_like=True):
+    first_us: int = 0
+    reviews: Rate = field(default_factory=Rate)
+    long_reviews: Rate = field(default_factory=Rate)
+    complaints: Rate = field(default_factory=Rate)
+    long_complaints: Rate = field(default_factory=Rate)
+    recent_reviews: float = 0
+    recent_unversioned: float = 0
+    recent_complaints: float = 0
+    recent_log_chars: float = 0
+    versions: dict[str, Version] = {}
+    versions_seen: int = 0
+    recent_votes: VoteLevel = field(default_factory=VoteLevel)
+    usual_votes: VoteLevel = field(default_factory=VoteLevel)
 
     def note(self, review: Review) -> None:
-        days = max(review.posted_at_us - self.clock_us, 0) / DAY_US
-        self.clock_us = max(self.clock_us, review.posted_at_us)
-        day, week = exp(-days), exp(-days / 7)
-        self.reviews_day = self.reviews_day * day + 1
-        self.reviews_week = self.reviews_week * week + 1
-        self.complaints_day = self.complaints_day * day + review.is_complaint
-        self.complaints_week = self.complaints_week * week + review.is_complaint
+        at_us, chars = review.posted_at_us, len(review.body)
+        self.first_us = min(self.first_us, at_us) if self.recent_reviews else at_us
+        self.reviews.add(at_us)
+        self.recent_reviews = self.recent_reviews * _RECENT + 1
+        self.recent_unversioned = self.recent_unversioned * _RECENT + (not review.app_version)
+        if review.app_version:
+            self._note_version(review.app_version, at_us)
+        if chars >= _LONG_REVIEW_CHARS:
+            self.long_reviews.add(at_us)
+        if review.is_complaint:
+            self.complaints.add(at_us)
+            self.recent_complaints = self.recent_complaints * _RECENT + 1
+            self.recent_log_chars = self.recent_log_chars * _RECENT + log(chars)
+            if chars >= _LONG_REVIEW_CHARS:
+                self.long_complaints.add(at_us)
 
     def learn(self, review: Review, votes: float, weight: float) -> None:
-        self.counts = self.counts * 0.995 + weight
-        self.log_votes = self.log_votes * 0.995 + weight * log1p(votes)
+        length = min(len(_utf8(review.body)) / _FULL_REVIEW, 1)
+        self.recent_votes.add(votes, length, weight, kept=0.97)
+        self.usual_votes.add(votes, length, weight, kept=0.997)
 
-    def features(self, review: Review) -> list[float]:
-        rates = self.reviews_day, self.reviews_week, self.complaints_day, self.complaints_week
-        return [
-            *map(log1p, (len(review.body), len(review.body.encode(errors="replace")))),
+    def features(self, review: Review) -> tuple[float, ...]:
+        """Amounts that are never negative, in the order of `FEATURE_GROUPS`."""
+        body = review.body
+        usual_chars = exp((self.recent_log_chars + 4.5) / (self.recent_complaints + 1))
+        return (
+            len(body) / usual_chars,
+            *_shape(body),
             review.rating,
-            *map(log1p, rates),
-            log1p(self.counts),
-            self.log_votes / (self.counts + 5),
-        ]
+            *self._version(review),
+            usual_chars,
+            *self._activity(),
+            *self.vote_features(),
+        )
+
+    def vote_features(self) -> tuple[float, ...]:
+        return *self.recent_votes.read(), *self.usual_votes.read()
+
+    def _note_version(self, name: str, at_us: int) -> None:
+        if name not in self.versions:
+            self.versions_seen += 1
+            self.versions[name] = Version(at_us, self.versions_seen)
+            if len(self.versions) > _MAX_VERSIONS:
+                del self.versions[next(iter(self.versions))]
+        self.versions[name].reviews += 1
+
+    def _version(self, review: Review) -> tuple[float, ...]:
+        unversioned = self.recent_unversioned / max(self.recent_reviews, 1)
+        if (version := self.versions.get(review.app_version)) is None:
+            return not review.app_version, unversioned, 0, 0, 0
+        age_days = max(review.posted_at_us - version.first_seen_us, 0) / DAY_US
+        return 0, unversioned, age_days, version.reviews, self.versions_seen - version.ordinal
+
+    def _activity(self) -> tuple[float, ...]:
+        # Arrivals per 100 days watched, so that a young stream does not pass for a quiet one.
+        now_us = self.reviews.at_us
+        watched_days = (now_us - self.first_us) / DAY_US + 0.02
+        scales = [-100 / (days * expm1(-watched_days / days)) for days in (1, 7, 30)]
+        return (
+            *self.reviews.read(now_us, scales),
+            *self.long_reviews.read(now_us, scales),
+            *self.complaints.read(now_us, scales),
+            *self.long_complaints.read(now_us, scales),
+            self.complaints.week / max(self.reviews.week, 1),
+            self.complaints.day * scales[0] / (self.complaints.month * scales[2] + 1),
+        )
 
 
 def follow(contexts: Mapping[str, Context], changes: Sequence[Change]) -> Floats:
@@ -52,12 +184,47 @@ def follow(contexts: Mapping[str, Context], changes: Sequence[Change]) -> Floats
     rows = []
     for change in changes:
         review = change.review
-        context = contexts[review.app_id]
         if isinstance(change, Posted):
             if change.replaces is None:
-                context.note(review)
+                contexts[review.app_id].note(review)
             if review.is_complaint:
-                rows.append(context.features(review))
+                rows.append(contexts[review.app_id].features(review))
         elif review.is_complaint and (taught := lesson(change)):
-            context.learn(review, *taught)
-    return np.array(rows).reshape(-1, FEATURE_COUNT)
+            contexts[review.app_id].learn(review, *taught)
+    return np.log1p(np.array(rows, np.float64).reshape(len(rows), FEATURE_COUNT))
+
+
+def without_votes(features: Floats) -> Floats:
+    """The features as they would have been if the source gave no vote counts."""
+    blank = np.log1p(Context().vote_features())
+    blind = features.copy()
+    blind[:, -len(blank) :] = blank
+    return blind
+
+
+def _utf8(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def _shape(text: str) -> tuple[float, ...]:
+    """Four measures of length, then twelve of style. Bytes make a fair length for Chinese and Japanese."""
+    encoded, words = _utf8(text), text.split() or [text]
+    chars, size = len(text), len(encoded)
+    return (
+        chars,
+        size,
+        len(words),
+        min(chars / _FULL_REVIEW, 1) ** 2,
+        size / chars,
+        chars / len(words),
+        len(set(words)) / len(words),
+        10 * (size - len(encoded.translate(None, _CAPITALS))) / chars,
+        size - len(encoded.translate(None, _DIGITS)),
+        encoded.count(_EMOJI_LEAD_BYTE),
+        text.count(". ") + text.count("。"),
+        text.count(".."),
+        text.count(","),
+        text.count("!"),
+        text.count("?"),
+        text.endswith((".", "。")),
+    )

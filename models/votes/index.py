@@ -58,6 +58,11 @@ class NeighbourIndex:
         return tallies
 
 
+def fading(distances: Vectors, radius: float) -> Vectors:
+    """A neighbour's weight. It falls to zero at the radius, so that rounding cannot make a vote jump."""
+    return np.square(np.maximum(1 - distances / radius, 0))
+
+
 def within_by_nearest(gpu_index: Any, cpu_index: Any, queries: Vectors, radius: float) -> Matches:
     """A GPU index has no range search. Its nearest points are the answer unless all of them lie within the radius."""
     found = _nearest(gpu_index, queries, _MAX_GPU_NEIGHBOURS)

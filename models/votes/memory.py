@@ -1,12 +1,100 @@
 """What a vote model knows about one app."""
 
+from collections.abc import Sequence
+
+import numpy as np
 from msgspec import Struct, field
 
+from models.reviews import Voted
+from models.votes.calibration import Calibration
+from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, PROVISIONAL_WEIGHT, class_of, lesson
 from models.votes.context import Context
+from models.votes.neighbours import Neighbour, Neighbours
+from models.votes.prediction import Decisions, Prediction
+from models.votes.scores import mcc
+
+# A review stands out when it passes the lowest class edge that at most this share of its app's complaints pass.
+_STANDOUT_SHARE = 0.02
+_SCALE_MEMORY = 300
+_SCORECARD_MEMORY = 10_000
+
+
+class Scorecard(Struct, array_like=True):
+    """Forecasts against final counts. Its counts are halved now and then, so that it follows the present."""
+
+    validated: int = 0
+    five_class: list[float] = []
+    binary: list[float] = []
+    expected_prominent: float = 0
+
+    def add(self, forecast: Sequence[float], votes: int, decisions: Decisions) -> None:
+        if not self.validated:
+            self.five_class, self.binary = [0.0] * CLASS_COUNT**2, [0.0] * 4
+        self.validated += 1
+        self.five_class[class_of(votes) * CLASS_COUNT + decisions.vote_class(forecast)] += 1
+        self.binary[(class_of(votes) == PROMINENT_CLASS) * 2 + decisions.prominent(forecast)] += 1
+        self.expected_prominent += forecast[PROMINENT_CLASS]
+        if self.validated % _SCORECARD_MEMORY == 0:
+            self.five_class, self.binary = [n / 2 for n in self.five_class], [n / 2 for n in self.binary]
+            self.expected_prominent /= 2
+
+    def figures(self) -> dict[str, float]:
+        if not self.validated:
+            return {}
+        five_class, binary = np.reshape(self.five_class, (CLASS_COUNT, -1)), np.reshape(self.binary, (2, 2))
+        return {
+            "validated": self.validated,
+            "five_class_accuracy": float(five_class.trace() / five_class.sum()),
+            "five_class_mcc": float(mcc(five_class)),
+            "binary_mcc": float(mcc(binary)),
+            "expected_prominent": self.expected_prominent,
+            "actual_prominent": float(binary[1].sum()),
+        }
+
+
+class Scale(Struct, array_like=True):
+    """The running mean of an app's forecasts. Unlike its counts, they exist from the first day and for any source."""
+
+    forecasts: int = 0
+    shares: list[float] = []
+
+    def add(self, forecast: Sequence[float]) -> None:
+        self.forecasts += 1
+        step = 1 / min(self.forecasts, _SCALE_MEMORY)
+        self.shares = [old + step * (new - old) for old, new in zip(self.shares or forecast, forecast, strict=True)]
+
+    def standout(self, chances: Sequence[float]) -> tuple[float, int]:
+        """The chance of standing out, and the count to pass. One vote stands out nowhere."""
+        edge = len(CLASS_EDGES) - 1
+        while edge > 1 and sum(self.shares[edge:]) <= _STANDOUT_SHARE:
+            edge -= 1
+        return sum(chances[edge + 1 :]), CLASS_EDGES[edge]
 
 
 class VoteMemory(Struct, array_like=True):
     context: Context = field(default_factory=Context)
+    neighbours: Neighbours = field(default_factory=Neighbours)
+    calibration: Calibration = field(default_factory=Calibration)
+    scale: Scale = field(default_factory=Scale)
+    scorecard: Scorecard = field(default_factory=Scorecard)
+    has_votes: bool = False
 
     def accuracy(self) -> dict[str, float]:
-        return {}
+        """Empty until a final count has validated a prediction."""
+        return self.scorecard.figures()
+
+    def note(self, prediction: Prediction) -> None:
+        """Until counts come, keep reviews without them: they cast no vote, but explanations can show them."""
+        if not self.has_votes:
+            self.neighbours.add(prediction, Neighbour(prediction.posted_at_us, None, False, prediction.topic), 0, 0)
+
+    def learn(self, prediction: Prediction, voted: Voted, decisions: Decisions) -> None:
+        if (taught := lesson(voted)) is None:
+            return
+        votes, weight = taught
+        self.has_votes = True
+        neighbour = Neighbour(prediction.posted_at_us, voted.count.votes, voted.is_final, prediction.topic)
+        self.neighbours.add(prediction, neighbour, votes, 1 if voted.is_final else PROVISIONAL_WEIGHT)
+        self.calibration.learn(prediction.uncalibrated, class_of(votes), weight)
+        if voted.is_final:
+            self.scorecard.add(prediction.forecast, voted.count.votes, decisions)

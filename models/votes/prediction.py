@@ -18,13 +18,16 @@ class Prediction(Struct, frozen=True, gc=False, array_like=True):
     # The chance of more than `standout_votes`, which few of this app's complaints reach: prominence on its own scale.
     p_standout: float
     standout_votes: int
-    # The young count that raised this revision, if one did.
+    # The young count that raised it, or 0.
     early_votes: int
     # The five classes' chances from text and context: before the app's calibration, and after it.
     uncalibrated: tuple[float, ...]
     forecast: tuple[float, ...]
-    # What the head was given, as float16.
+    posted_at_us: int
+    # As float16: its place in the vote space and the inputs that put it there. As int8: its topic's leading dimensions.
+    point: bytes
     inputs: bytes
+    topic: bytes
 
     def to_record(self) -> dict[str, object]:
         return {

@@ -1,0 +1,47 @@
+"""`foreshock evaluate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from foreshock import options
+
+
+def evaluate(
+    files: options.Files,
+    out: Annotated[Path | None, Option(metavar="DIR", help="A folder for all figures, intervals and plots.")] = None,
+    app: options.App = None,
+    model: options.Model = None,
+    device: options.Device = None,
+    baselines: Annotated[bool, Option(help="Also fit the baselines, and a model as `train` would.")] = True,
+) -> None:
+    """Measure a vote model on the newest fifth of each app's complaints."""
+    from encoders.devices import has_torch
+    from foreshock import terminal
+    from foreshock.settings import load_settings
+    from models.votes import load_model
+    from models.votes.learning.study import Study
+    from streams.training.history import read_vote_history
+    from streams.training.progress import reporting
+    from streams.training.results import HEADLINES, Results
+    from streams.training.workspace import writing
+
+    settings = load_settings(model=model, device=device)
+    vote_model = load_model(settings.model, settings.device)
+    history = read_vote_history(files, app)
+    terminal.show_rejects(history.rejects)
+    with reporting() as report:
+        study = Study.by_time(history.changes, vote_model.encoder, report, tested=True)
+        forecasts = study.trials("This model", vote_model) | (study.rivals(vote_model) if baselines else {})
+    results = Results(study.examples.classes[study.test], forecasts)
+
+    terminal.say(f"This model is {vote_model.description}. Its own rows flatter it if it was trained on these reviews.")
+    for line in [f"{results.size}.", "", *results.table(HEADLINES, intervals=False), ""]:
+        terminal.say(line)
+    if baselines and not has_torch():
+        terminal.say("Install foreshock[train] to add the models that need torch.")
+    if out:
+        with writing(out):
+            results.write(out)
+        terminal.say(f"All figures, with intervals and plots, are in {out / 'evaluation.md'}")

@@ -1,0 +1,45 @@
+"""Online calibration of the five classes' chances."""
+
+from collections.abc import Sequence
+from math import exp
+
+from msgspec import Struct
+
+from models.votes.classes import CLASS_EDGES
+
+# A shift starts with a standard deviation of 1/sqrt(this) in log odds, and never gets surer than the maximum allows.
+_PRIOR_INFORMATION = 40.0
+_MAX_INFORMATION = 200.0
+
+
+class Calibration(Struct, array_like=True):
+    """For each class edge, a shift in the log odds that a review which reaches the edge passes it.
+
+    Any shifts give valid chances, and the rare classes are moved only by reviews that came near them.
+    """
+
+    shifts: list[float] = []
+    information: list[float] = []
+
+    def apply(self, chances: Sequence[float]) -> tuple[float, ...]:
+        if not self.shifts:
+            return tuple(chances)
+        calibrated, reached = [], 1.0
+        for edge in range(len(CLASS_EDGES)):
+            passed = reached * self._passing(chances, edge)
+            calibrated.append(reached - passed)
+            reached = passed
+        return *calibrated, reached
+
+    def learn(self, chances: Sequence[float], vote_class: int, weight: float) -> None:
+        """One Newton step of logistic regression for each edge that the review reached."""
+        if not self.shifts:
+            self.shifts, self.information = [0.0] * len(CLASS_EDGES), [_PRIOR_INFORMATION] * len(CLASS_EDGES)
+        for edge in range(min(vote_class + 1, len(CLASS_EDGES))):
+            passing = self._passing(chances, edge)
+            self.information[edge] = min(self.information[edge] + weight * passing * (1 - passing), _MAX_INFORMATION)
+            self.shifts[edge] += weight * ((vote_class > edge) - passing) / self.information[edge]
+
+    def _passing(self, chances: Sequence[float], edge: int) -> float:
+        above = sum(chances[edge + 1 :]) * exp(self.shifts[edge])
+        return above / (above + chances[edge]) if above else 0

@@ -1,0 +1,30 @@
+"""What turns complaints into chances: the default vote space, or the paper's model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from encoders.base import Vectors
+from models.reviews import Review
+from models.votes.classes import Floats
+
+
+class Reading(NamedTuple):
+    """A row for each complaint. A head that learns nothing live gives points and inputs of no width."""
+
+    chances: Floats
+    points: Vectors
+    inputs: Floats
+
+
+class Head(Protocol):
+    @property
+    def live_radius(self) -> float | None:
+        """The radius in which an app's own reviews vote, or None if they change nothing."""
+
+    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> Reading: ...
+
+    def drivers(self, inputs: Floats) -> dict[str, float]:
+        """By what factor each kind of input multiplies the chance of prominence, against a typical complaint's."""
+
+    def save(self, folder: Path) -> None: ...

@@ -1,0 +1,1 @@
+"""Fit and measure vote models. Nothing here is imported to serve one."""

@@ -1,0 +1,91 @@
+"""Simpler ways to predict votes. Each is fitted on the training examples, and gives chances for the others."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from encoders.base import Vectors
+from models.votes.classes import CLASS_COUNT, Floats
+from models.votes.index import NeighbourIndex
+from models.votes.learning.examples import Examples, Mask
+from models.votes.paper import PaperSettings, weighted_neighbours
+
+_TREE_TEXT_DIMENSIONS = 32
+_FOCUS = 2
+_CLASSIFIER_STEPS = 1_000
+
+
+@dataclass(frozen=True)
+class Task:
+    examples: Examples
+    vectors: Vectors
+    training: Mask
+
+
+Baseline = Callable[[Task], Floats]
+
+
+def length_alone(task: Task) -> Floats:
+    return _fit_predict(LogisticRegression(), np.log([[len(body)] for body in task.examples.bodies]), task)
+
+
+def frozen_neighbours(task: Task) -> Floats:
+    counts = np.eye(CLASS_COUNT, dtype=np.float32)[task.examples.classes[task.training]]
+    index = NeighbourIndex(task.vectors[task.training], counts)
+    return weighted_neighbours(index, task.vectors[~task.training], PaperSettings().neighbours)
+
+
+def boosted_trees(task: Task) -> Floats:
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.06, max_leaf_nodes=15, min_samples_leaf=50, l2_regularization=20, early_stopping=False
+    )
+    return _fit_predict(trees, np.hstack([task.vectors[:, :_TREE_TEXT_DIMENSIONS], task.examples.features]), task)
+
+
+def classifier(task: Task, *, balanced: bool, focus: float) -> Floats:
+    """A small network on the same text and context as the default model, with a remedy for rare classes."""
+    import torch
+
+    torch.manual_seed(0)
+    context = StandardScaler().fit(task.examples.features[task.training]).transform(task.examples.features)
+    inputs = torch.tensor(np.hstack([task.vectors, context])).float()
+    classes, rows = task.examples.classes, np.flatnonzero(task.training)
+    exposure = 1 / np.bincount(classes[rows])[classes[rows]] if balanced else np.ones(len(rows))
+    network = torch.nn.Sequential(
+        torch.nn.Linear(inputs.shape[1], 96), torch.nn.SiLU(), torch.nn.Linear(96, CLASS_COUNT)
+    )
+    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.3, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_CLASSIFIER_STEPS)
+    for batch in np.random.default_rng(0).choice(rows, (_CLASSIFIER_STEPS, 384), p=exposure / exposure.sum()):
+        losses = torch.nn.functional.cross_entropy(
+            network(inputs[batch]), torch.tensor(classes[batch]), reduction="none"
+        )
+        optimizer.zero_grad()
+        ((-torch.expm1(-losses)) ** focus * losses).mean().backward()
+        optimizer.step()
+        schedule.step()
+    return np.asarray(network(inputs[~task.training]).detach().double().softmax(1).numpy())
+
+
+def _fit_predict(estimator: Any, inputs: Floats, task: Task) -> Floats:
+    estimator.fit(inputs[task.training], task.examples.classes[task.training])
+    chances = np.zeros((np.count_nonzero(~task.training), CLASS_COUNT))
+    chances[:, estimator.classes_] = estimator.predict_proba(inputs[~task.training])
+    return chances
+
+
+BASELINES: dict[str, Baseline] = {
+    "Length alone": length_alone,
+    "Frozen encoder, 101 neighbours": frozen_neighbours,
+    "Boosted trees": boosted_trees,
+}
+TORCH_BASELINES: dict[str, Baseline] = {
+    "Classifier, balanced sampling": partial(classifier, balanced=True, focus=0),
+    "Classifier, focal loss": partial(classifier, balanced=False, focus=_FOCUS),
+}

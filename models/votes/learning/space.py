@@ -1,0 +1,184 @@
+"""Fit the default head: a contrastive space, its prototypes, and the vote's radius and decisions."""
+
+from itertools import product
+
+import faiss
+import numpy as np
+import torch
+from torch.nn import functional
+
+from encoders.base import Report, Vectors
+from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, Floats
+from models.votes.context import FEATURE_COUNT, without_votes
+from models.votes.index import NeighbourIndex
+from models.votes.learning.examples import Examples, Mask
+from models.votes.prediction import Decisions
+from models.votes.scores import tune_decisions
+from models.votes.space import Network, SpaceSettings, VoteSpace, inputs_of
+
+_MATRICES = ("text_weights", "hidden_weights", "point_weights", "edge_weights")
+_BIASES = ("hidden_bias", "edge_bias")
+_TEXT_INPUTS = 8
+_HIDDEN_UNITS = 96
+_SPACE_DIMENSIONS = 16
+_BATCH = 384
+_STEPS = 1_500
+_MAX_EPOCHS = 10
+_LEARNING_RATE = 0.01
+_TUNING_RATE = 0.001
+_WEIGHT_DECAY = 0.3
+_INPUT_NOISE = 0.2
+_CONTRASTIVE_WEIGHT = 0.5
+# Most sources give no votes, so this share of the examples is shown without the app's earlier counts.
+_BLIND_SHARE = 0.3
+_MAX_PROTOTYPES = 1_024
+# A prototype never stands for a single review.
+_MIN_PROTOTYPE_REVIEWS = 5
+_RADII = (0.125, 0.25, 0.5, 1.0, 2.0)
+_BACKOFF_WEIGHTS = (30.0, 100.0, 300.0)
+
+
+def fit_space(
+    examples: Examples, vectors: Vectors, held_out: Mask, report: Report, start: Network | None = None
+) -> tuple[VoteSpace, Decisions]:
+    """Fit the space and its prototypes, then tune the vote and the decisions on the examples that are `held_out`.
+
+    A network to `start` from keeps what other apps have taught, which a short history cannot replace.
+    """
+    training, tuning = examples[~held_out], examples[held_out]
+    network = _train(
+        start or _random_network(training, vectors.shape[1]), start is None, training, vectors[~held_out], report
+    )
+    blind = np.random.default_rng(0).random((len(training), 1)) < _BLIND_SHARE
+    features = np.where(blind, without_votes(training.features), training.features)
+    prototypes = _prototypes(_place(network, vectors[~held_out], features), training)
+
+    points, classes = _place(network, vectors[held_out], tuning.features), tuning.classes
+    spaces = [VoteSpace(SpaceSettings(*pair), network, prototypes) for pair in product(_RADII, _BACKOFF_WEIGHTS)]
+    space = max(spaces, key=lambda space: np.log(space.vote(points)[np.arange(len(tuning)), classes] + 1e-9).sum())
+    chances = space.vote(points)
+    # A few dozen prominent reviews would put the threshold at random. The chances themselves steady it.
+    prominent = 0.25 * (classes == PROMINENT_CLASS) + 0.75 * chances[:, PROMINENT_CLASS]
+    return space, tune_decisions(chances, classes, prominent)
+
+
+def contrastive_loss(
+    points: torch.Tensor, classes: torch.Tensor, weights: torch.Tensor, strangers: torch.Tensor
+) -> torch.Tensor:
+    """Each review's surprise at the vote of the batch's other reviews, nearer ones counting more.
+
+    It draws reviews of one class together and pushes the others away. Only `strangers` vote for each other.
+    """
+    closeness = 2 * points @ points.T - points.square().sum(1) + weights.log()
+    attention = closeness.masked_fill(~strangers, -1e4).softmax(1)
+    shares = attention @ functional.one_hot(classes, CLASS_COUNT).float()
+    return -(shares.gather(1, classes[:, None])[:, 0] + 1e-4).log()
+
+
+def _train(start: Network, forgetting: bool, examples: Examples, vectors: Vectors, report: Report) -> Network:
+    """Weights decay towards zero when `forgetting` their start, and otherwise towards it."""
+    generator = torch.Generator().manual_seed(0)
+    anchors = {name: torch.tensor(value) for name, value in vars(start).items()}
+    moves = {name: torch.zeros_like(anchors[name]) for name in _MATRICES + _BIASES}
+    if forgetting:
+        for name in _MATRICES:
+            anchors[name], moves[name] = moves[name], anchors[name]
+
+    def network() -> Network:
+        return Network(**{name: anchor + moves.get(name, 0) for name, anchor in anchors.items()})
+
+    groups = [
+        {"params": [moves[name].requires_grad_()], "weight_decay": _WEIGHT_DECAY * (name in _MATRICES)}
+        for name in moves
+    ]
+    steps = min(_STEPS, 20 + _MAX_EPOCHS * len(examples) // _BATCH)
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    rate = _LEARNING_RATE if forgetting else _TUNING_RATE
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps, pct_start=0.15)
+    lessons = _Lessons(examples, vectors, network(), generator)
+    for step, rows in enumerate(lessons.batches(steps), 1):
+        loss = lessons.loss(network(), rows)
+        optimizer.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        schedule.step()
+        report("Training the vote space", step, steps, loss.item())
+    return Network(*(value.detach().numpy() for value in vars(network()).values()))
+
+
+class _Lessons:
+    def __init__(self, examples: Examples, vectors: Vectors, network: Network, generator: torch.Generator) -> None:
+        self._generator, self._exposure = generator, _exposure(examples)
+        self._vectors, self._classes, self._apps = map(torch.tensor, (vectors, examples.classes, examples.apps))
+        self._weights = torch.tensor(examples.weights / self._exposure / len(examples)).float()
+        self._sighted = network.context_inputs(torch.tensor(examples.features).float())
+        self._blind = network.context_inputs(torch.tensor(without_votes(examples.features)).float())
+
+    def batches(self, count: int) -> torch.Tensor:
+        return torch.tensor(np.random.default_rng(0).choice(len(self._classes), (count, _BATCH), p=self._exposure))
+
+    def loss(self, network: Network, rows: torch.Tensor) -> torch.Tensor:
+        blind = torch.rand(len(rows), 1, generator=self._generator) < _BLIND_SHARE
+        context = torch.where(blind, self._blind[rows], self._sighted[rows])
+        inputs = torch.cat([network.text_inputs(self._vectors[rows]), context], dim=1)
+        points = network.points(inputs + _INPUT_NOISE * torch.randn(inputs.shape, generator=self._generator))
+        classes, weights = self._classes[rows], self._weights[rows]
+        contrastive = contrastive_loss(points, classes, weights, self._strangers(rows))
+        return ((_edge_loss(network.edge_logits(points), classes) + _CONTRASTIVE_WEIGHT * contrastive) * weights).mean()
+
+    def _strangers(self, rows: torch.Tensor) -> torch.Tensor:
+        """Reviews of other apps, so that telling apps apart earns nothing; with a few apps, any other review."""
+        groups = self._apps[rows] if len(set(self._apps[rows].tolist())) >= 10 else rows
+        return groups[:, None] != groups
+
+
+def _random_network(examples: Examples, text_dimensions: int) -> Network:
+    random = np.random.default_rng(0)
+
+    def matrix(rows: int, columns: int) -> Floats:
+        return random.normal(0, (3 * rows) ** -0.5, (rows, columns))
+
+    at_least = np.bincount(examples.classes, minlength=CLASS_COUNT)[::-1].cumsum()[::-1]
+    network = Network(
+        feature_means=examples.features.mean(axis=0),
+        feature_scales=examples.features.std(axis=0) + 0.01,
+        text_weights=matrix(text_dimensions, _TEXT_INPUTS),
+        hidden_weights=matrix(_TEXT_INPUTS + FEATURE_COUNT, _HIDDEN_UNITS),
+        hidden_bias=np.zeros(_HIDDEN_UNITS),
+        point_weights=matrix(_HIDDEN_UNITS, _SPACE_DIMENSIONS),
+        edge_weights=matrix(_SPACE_DIMENSIONS, len(CLASS_EDGES)),
+        edge_bias=np.log((at_least[1:] + 0.5) / (at_least[:-1] - at_least[1:] + 2)),
+    )
+    return Network(*(value.astype(np.float32) for value in vars(network).values()))
+
+
+def _exposure(examples: Examples) -> Floats:
+    """Each example's chance of being drawn. Rare classes are drawn often, and weighed down again in the loss."""
+    chances = np.bincount(examples.classes)[examples.classes] ** -0.5
+    return np.asarray(chances / chances.sum())
+
+
+def _edge_loss(logits: torch.Tensor, classes: torch.Tensor) -> torch.Tensor:
+    edges = torch.arange(len(CLASS_EDGES))
+    reached, passed = classes[:, None] >= edges, classes[:, None] > edges
+    return (functional.binary_cross_entropy_with_logits(logits, passed.float(), reduction="none") * reached).sum(1)
+
+
+def _place(network: Network, vectors: Vectors, features: Floats) -> Vectors:
+    return np.asarray(network.points(inputs_of(network, vectors, features)), np.float32)
+
+
+def _prototypes(points: Vectors, examples: Examples) -> NeighbourIndex:
+    """Cluster a sample that is rich in the rare classes, so that prototypes lie densest where they matter."""
+    count = min(_MAX_PROTOTYPES, len(points) // 20)
+    sample = np.random.default_rng(0).choice(len(points), 40 * count, p=_exposure(examples))
+    clustering = faiss.Kmeans(points.shape[1], count, niter=10)
+    clustering.train(points[sample])
+    centres = clustering.centroids
+    sizes = np.bincount(faiss.knn(points, centres, 1)[1][:, 0], minlength=count)
+    centres = centres[sizes >= _MIN_PROTOTYPE_REVIEWS]
+    members = faiss.knn(points, centres, 1)[1][:, 0]
+    counts, sums = np.zeros((len(centres), CLASS_COUNT), np.float32), np.zeros_like(centres)
+    np.add.at(counts, (members, examples.classes), examples.weights)
+    np.add.at(sums, members, points)
+    return NeighbourIndex((sums / np.bincount(members)[:, None]).astype(np.float32), counts)

@@ -1,0 +1,78 @@
+"""An app's own reviews as neighbours: the part of the index that grows live."""
+
+from collections.abc import Sequence
+from zlib import crc32
+
+import numpy as np
+from msgspec import Struct
+
+from encoders.base import Vectors
+from models.votes.classes import CLASS_COUNT, class_of
+from models.votes.index import fading
+from models.votes.prediction import Prediction
+
+MAX_NEIGHBOURS = 256
+_TOPIC_DIMENSIONS = 48
+# What the model says counts as much as this many of the app's own reviews at the very same point.
+_MODEL_WEIGHT = 60.0
+
+
+class Neighbour(Struct, frozen=True, gc=False, array_like=True):
+    posted_at_us: int
+    votes: int | None
+    final: bool
+    topic: bytes
+
+
+class SimilarReview(Struct, frozen=True):
+    review_id: str
+    similarity: float
+    votes: int | None
+    final: bool
+
+
+class Neighbours(Struct, array_like=True):
+    review_ids: list[str] = []
+    reviews: list[Neighbour] = []
+    # A float32 row for each review: its weight in every class, then its point.
+    ballots: bytearray = bytearray()
+
+    def add(self, prediction: Prediction, neighbour: Neighbour, votes: float, weight: float) -> None:
+        """Once full, a review displaces one picked by hash: most are then recent, and some are old."""
+        weights = [0.0] * CLASS_COUNT
+        weights[class_of(votes)] = weight
+        ballot = np.concatenate([weights, np.frombuffer(prediction.point, np.float16)], dtype=np.float32).tobytes()
+        slot = self._slot(prediction.review_id)
+        self.review_ids[slot : slot + 1] = [prediction.review_id]
+        self.reviews[slot : slot + 1] = [neighbour]
+        self.ballots[slot * len(ballot) : (slot + 1) * len(ballot)] = ballot
+
+    def join_vote(self, chances: Sequence[float], point: Vectors, radius: float) -> list[float]:
+        ballots = np.frombuffer(self.ballots, np.float32).reshape(-1, CLASS_COUNT + len(point))
+        gaps = ballots[:, CLASS_COUNT:] - point
+        tally = (fading(np.einsum("ij,ij->i", gaps, gaps), radius) @ ballots[:, :CLASS_COUNT]).tolist()
+        total = _MODEL_WEIGHT + sum(tally)
+        return [(_MODEL_WEIGHT * chance + own) / total for chance, own in zip(chances, tally, strict=True)]
+
+    def most_similar(self, prediction: Prediction, count: int) -> list[SimilarReview]:
+        """The earlier reviews that are nearest in topic."""
+        similar = [
+            SimilarReview(review_id, _similarity(review.topic, prediction.topic), review.votes, review.final)
+            for review_id, review in zip(self.review_ids, self.reviews, strict=True)
+            if review.posted_at_us <= prediction.posted_at_us and review_id != prediction.review_id
+        ]
+        return sorted(similar, key=lambda review: -review.similarity)[:count]
+
+    def _slot(self, review_id: str) -> int:
+        if review_id in self.review_ids:
+            return self.review_ids.index(review_id)
+        return len(self.reviews) if len(self.reviews) < MAX_NEIGHBOURS else crc32(review_id.encode()) % MAX_NEIGHBOURS
+
+
+def topic_sketches(vectors: Vectors) -> list[bytes]:
+    return [row.tobytes() for row in np.rint(vectors[:, :_TOPIC_DIMENSIONS] * 127).astype(np.int8)]
+
+
+def _similarity(*topics: bytes) -> float:
+    one, other = (np.frombuffer(topic, np.int8).astype(float) for topic in topics)
+    return round(float(one @ other / max(np.sqrt((one @ one) * (other @ other)), 1)), 3)

@@ -1,0 +1,83 @@
+"""PPrior's third phase: a trained T5 encodes a review, and its neighbours among the training reviews vote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from msgspec import Struct
+from safetensors.numpy import load_file, save
+
+from encoders.base import Vectors
+from encoders.devices import Device, require_torch
+from models.reviews import Review
+from models.votes.classes import Floats
+from models.votes.head import Reading
+from models.votes.index import NeighbourIndex
+
+if TYPE_CHECKING:
+    from encoders.transformer import Backbone
+
+Classifier = Literal["radius", "knn"]
+
+
+class PaperSettings(Struct, frozen=True, tag="pprior"):
+    classifier: Classifier = "radius"
+    radius: float = 2.0
+    neighbours: int = 101
+    # For each app, what the training data said of its category, size, price and age rating.
+    app_facts: dict[str, str] = {}
+
+    def text(self, review: Review) -> str:
+        """The paper's code gives the model its context by writing it before the review."""
+        facts = self.app_facts.get(review.app_id, "")
+        return f"app: {review.app_id} {facts}words: {len(review.body.split())} review: {review.body}"
+
+
+@dataclass
+class PaperHead:
+    settings: PaperSettings
+    backbone: "Backbone"
+    index: NeighbourIndex
+    live_radius: float | None = None
+
+    @classmethod
+    def load(cls, folder: Path, settings: PaperSettings, device: Device) -> Self:
+        require_torch("a PPrior model")
+        from encoders.transformer import Backbone
+
+        index = NeighbourIndex(**load_file(folder / "index.safetensors"), device=device)
+        return cls(settings, Backbone.load(str(folder), device), index)
+
+    def save(self, folder: Path) -> None:
+        self.backbone.save(folder)
+        (folder / "index.safetensors").write_bytes(save({"points": self.index.points, "counts": self.index.counts}))
+
+    @property
+    def description(self) -> str:
+        return f"PPrior on {self.backbone.hardware}"
+
+    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> Reading:
+        chances = self.vote(self.backbone.embed([self.settings.text(review) for review in reviews]))
+        return Reading(chances, vectors[:, :0], features[:, :0])
+
+    def vote(self, points: Vectors) -> Floats:
+        if self.settings.classifier == "knn":
+            return weighted_neighbours(self.index, points, self.settings.neighbours)
+        tallies = self.index.tally(points, partial(self.index.within, radius=self.settings.radius), np.ones_like)
+        tallies[~tallies.any(axis=1), 0] = 1  # An empty radius means no votes.
+        return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))
+
+    def drivers(self, inputs: Floats) -> dict[str, float]:
+        """The text is its only input."""
+        return {}
+
+
+def weighted_neighbours(index: NeighbourIndex, points: Vectors, count: int) -> Floats:
+    """The nearest neighbours vote with the inverse of their distance."""
+    tallies = index.tally(
+        points, partial(index.nearest, count=count), lambda squared: np.maximum(squared, 1e-6) ** -0.5
+    )
+    return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))

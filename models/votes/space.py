@@ -1,0 +1,110 @@
+"""The default head: text and context meet in one small space, where prototypes within a radius vote."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from msgspec import Struct
+from safetensors.numpy import load_file, save
+
+from encoders.base import Vectors
+from models.reviews import Review
+from models.votes.classes import PROMINENT_CLASS, Floats
+from models.votes.context import FEATURE_GROUPS
+from models.votes.head import Reading
+from models.votes.index import NeighbourIndex, fading
+
+_MAX_DEVIATIONS = 4
+
+
+@dataclass
+class Network:
+    """Written with operators alone, so that torch trains the very code that numpy serves."""
+
+    feature_means: Any
+    feature_scales: Any
+    text_weights: Any
+    hidden_weights: Any
+    hidden_bias: Any
+    point_weights: Any
+    edge_weights: Any
+    edge_bias: Any
+
+    def text_inputs(self, vectors: Any) -> Any:
+        return vectors @ self.text_weights
+
+    def context_inputs(self, features: Any) -> Any:
+        return ((features - self.feature_means) / self.feature_scales).clip(-_MAX_DEVIATIONS, _MAX_DEVIATIONS)
+
+    def points(self, inputs: Any) -> Any:
+        hidden = inputs @ self.hidden_weights + self.hidden_bias
+        return (hidden + (hidden * hidden + 1) ** 0.5) / 2 @ self.point_weights
+
+    def edge_logits(self, points: Any) -> Any:
+        """For each class edge, the log odds that a review which reaches it passes it."""
+        return points @ self.edge_weights + self.edge_bias
+
+
+def class_chances(edge_logits: Floats) -> Floats:
+    """
+    >>> class_chances(np.zeros((1, 4))).tolist()
+    [[0.5, 0.25, 0.125, 0.0625, 0.0625]]
+    """
+    passed = np.cumprod(1 / (1 + np.exp(-edge_logits)), axis=1)
+    return -np.diff(passed, prepend=1, append=0)
+
+
+class SpaceSettings(Struct, frozen=True, tag="space"):
+    radius: float
+    # A linear model on the space votes as this many reviews would, and alone where the radius is empty.
+    backoff_weight: float
+
+
+@dataclass
+class VoteSpace:
+    settings: SpaceSettings
+    network: Network
+    prototypes: NeighbourIndex
+
+    @classmethod
+    def load(cls, folder: Path, settings: SpaceSettings) -> Self:
+        arrays = load_file(folder / "head.safetensors")
+        prototypes = NeighbourIndex(arrays.pop("prototypes"), arrays.pop("class_counts"))
+        return cls(settings, Network(**arrays), prototypes)
+
+    def save(self, folder: Path) -> None:
+        arrays = vars(self.network) | {"prototypes": self.prototypes.points, "class_counts": self.prototypes.counts}
+        (folder / "head.safetensors").write_bytes(save(arrays))
+
+    @property
+    def live_radius(self) -> float:
+        return self.settings.radius
+
+    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> Reading:
+        inputs = inputs_of(self.network, vectors, features)
+        points = self.network.points(inputs).astype(np.float32)
+        return Reading(self.vote(points), points, inputs)
+
+    def vote(self, points: Vectors) -> Floats:
+        radius = self.settings.radius
+        search = partial(self.prototypes.within, radius=radius)
+        tallies = self.prototypes.tally(points, search, partial(fading, radius=radius))
+        tallies += self.settings.backoff_weight * class_chances(self.network.edge_logits(points.astype(np.float64)))
+        return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))
+
+    def drivers(self, inputs: Floats) -> dict[str, float]:
+        groups = {"what it says": self.network.text_weights.shape[1], **FEATURE_GROUPS}
+        variants = np.tile(inputs, (1 + len(groups), 1))
+        for row, (start, end) in enumerate(pairwise(accumulate(groups.values(), initial=0)), 1):
+            variants[row, start:end] = 0
+        actual, *typical = self.vote(self.network.points(variants).astype(np.float32))[:, PROMINENT_CLASS].tolist()
+        return {name: actual / max(chance, 1e-12) for name, chance in zip(groups, typical, strict=True)}
+
+
+def inputs_of(network: Network, vectors: Vectors, features: Floats) -> Floats:
+    """In double precision, where the size of a batch cannot show in the result."""
+    return np.hstack([network.text_inputs(vectors.astype(np.float64)), network.context_inputs(features)])
