@@ -1,11 +1,12 @@
 """Where the brokers are, and what the topics are called."""
 
 import ssl
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExistsError, for_code
 from msgspec import Struct
@@ -84,23 +85,36 @@ class Cluster:
         try:
             yield
         except (KafkaConnectionError, OSError):
-            raise ForeshockError(f"cannot reach Kafka at {where}: check the address, and that it runs") from None
+            raise ForeshockError(
+                f"cannot reach Kafka at {where}: check the address, that it runs, and kafka_security"
+            ) from None
         except KafkaError as error:
             raise ForeshockError(f"Kafka at {where} failed: {error}") from None
 
     async def create_topics(self, names: tuple[str, ...]) -> None:
         """Create those that are missing. Topics that exist stay as they are."""
+        async with self._admin() as admin:
+            missing = sorted({self.topic(name) for name in names} - set(await admin.list_topics()))
+            if not missing:
+                return
+            replicas = min(_MAX_REPLICAS, len((await admin.describe_cluster())["brokers"]))
+            answer = await admin.create_topics([NewTopic(topic, self.partitions, replicas) for topic in missing])
+        for topic, code, *_ in answer.topic_errors:
+            if code not in (0, TopicAlreadyExistsError.errno):
+                raise ForeshockError(f"cannot create the topic {topic}: {for_code(code).message}")
+
+    async def partitions_of(self, names: tuple[str, ...]) -> list[TopicPartition]:
+        async with self._admin() as admin:
+            topics = sorted({self.topic(name) for name in names} & set(await admin.list_topics()))
+            described = await admin.describe_topics(topics) if topics else []
+        return sorted(TopicPartition(t["topic"], p["partition"]) for t in described for p in t["partitions"])
+
+    @asynccontextmanager
+    async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
         admin = AIOKafkaAdminClient(**self.client_options)
         with self.explaining():
             try:
                 await admin.start()
-                missing = sorted({self.topic(name) for name in names} - set(await admin.list_topics()))
-                if not missing:
-                    return
-                replicas = min(_MAX_REPLICAS, len((await admin.describe_cluster())["brokers"]))
-                answer = await admin.create_topics([NewTopic(topic, self.partitions, replicas) for topic in missing])
+                yield admin
             finally:
                 await admin.close()
-        for topic, code, *_ in answer.topic_errors:
-            if code not in (0, TopicAlreadyExistsError.errno):
-                raise ForeshockError(f"cannot create the topic {topic}: {for_code(code).message}")

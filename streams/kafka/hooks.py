@@ -5,15 +5,18 @@ hand an agent each partition's whole fetch as one event, and start each partitio
 """
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import faust
+from aiokafka import TopicPartition
+from aiokafka.errors import IllegalStateError, KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP, AppT, Message
 
-StartOffsets = Callable[[set[TP]], Awaitable[dict[TP, int]]]
+StartOffsets = Callable[[set[TopicPartition]], Awaitable[dict[TopicPartition, int]]]
 
 
 class WholeFetches(DefaultSchedulingStrategy):
@@ -49,9 +52,10 @@ class _Consumer(driver.Consumer):
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
-        offsets = await self.app.start_offsets(set(self.assignment()))
-        for tp in offsets.keys() & self.assignment():
-            await self.seek(tp, offsets[tp])
+        offsets = await self.app.start_offsets({TopicPartition(*tp) for tp in self.assignment()})
+        # A rebalance that comes in between ends with a seek of its own.
+        with suppress(IllegalStateError):
+            await self.seek_wait(offsets)
         return offsets
 
 
@@ -63,8 +67,12 @@ class BatchingApp(faust.App):
         transport.Consumer = _Consumer
         return transport
 
-    async def show_offsets(self, offsets: Mapping[TP, int]) -> None:
-        """Commit to the consumer group, for tools that watch lag. The worker itself never reads these."""
-        consumer: Any = self.consumer
-        if own := {tp: offsets[tp] for tp in offsets.keys() & consumer.assignment()}:
-            await consumer._commit(own)
+    async def show_offsets(self, offsets: Mapping[TopicPartition, int]) -> None:
+        """Commit to the consumer group, for tools that watch lag. Nothing depends on it, so it may fail."""
+        thread = cast(_Consumer, self.consumer)._thread
+
+        async def commit() -> None:
+            with suppress(KafkaError):
+                await thread._ensure_consumer().commit(offsets)
+
+        await thread.call_thread(commit)

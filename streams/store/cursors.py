@@ -7,7 +7,7 @@ from streams.store.schema import cursors
 
 
 def read(db: Connection) -> dict[str, bytes]:
-    return {source: cursor for source, cursor in db.execute(select(cursors))}
+    return dict(db.execute(select(cursors)).all())
 
 
 def save(db: Connection, source: str, cursor: bytes) -> None:

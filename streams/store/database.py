@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, inspect, make_url, select, text
+from sqlalchemy import URL, Connection, Engine, create_engine, delete, event, exc, inspect, make_url, select, text
 
 from encoders.errors import ForeshockError
 from streams.store import bulk, schema
@@ -62,7 +62,10 @@ class Store:
         try:
             with self._engine.connect() as db:
                 yield db
-        except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as error:
+        except exc.SQLAlchemyError as error:
+            passing = isinstance(error, exc.OperationalError | exc.InterfaceError | exc.TimeoutError)
+            if not passing and not getattr(error, "connection_invalidated", False):
+                raise
             raise StoreUnavailable(f"cannot use the store {self.name}: {_cause(error)}") from None
 
     def fact(self, name: str) -> str | None:
@@ -74,6 +77,10 @@ class Store:
         with self.transaction() as db:
             bulk.insert(db, schema.facts, {"name": [name], "value": [proposal]}, "ON CONFLICT DO NOTHING")
             return str(bulk.fetch(db, schema.facts, {"name": [name]}, ["value"])[0].value)
+
+    def forget_fact(self, name: str) -> None:
+        with self.transaction() as db:
+            db.execute(delete(schema.facts).where(schema.facts.c.name == name))
 
     @cached_property
     def id(self) -> str:
@@ -134,7 +141,7 @@ def _sqlite(url: URL, durable: bool) -> Engine:
 
 def _postgresql(url: URL) -> Engine:
     # The server ends a frozen worker's transaction, so that its locks cannot hold up the other workers.
-    options = "-c idle_in_transaction_session_timeout=120s"
+    options = "-c idle_in_transaction_session_timeout=25s"
     arguments = {
         "connect_timeout": 10,
         "options": f"{options} {url.query.get('options', '')}",

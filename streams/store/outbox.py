@@ -31,7 +31,7 @@ def remove(db: Connection, messages: Sequence[Message]) -> None:
 
 def backlog(db: Connection) -> dict[str, int]:
     counts = db.execute(select(outbox.c.destination, func.count()).group_by(outbox.c.destination))
-    return {destination: count for destination, count in counts}
+    return dict(counts.all())
 
 
 def take_lease(db: Connection, name: str, holder: str, now_us: int, until_us: int) -> bool:

@@ -6,7 +6,7 @@ from streams.store import bulk, schema
 
 
 def read(db: Connection) -> dict[str, int]:
-    return {source: next_offset for source, next_offset in db.execute(select(schema.positions))}
+    return dict(db.execute(select(schema.positions)).all())
 
 
 def lock(db: Connection, source: str) -> int:

@@ -1,5 +1,6 @@
 """Forget what has aged out, so that the store levels off."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -23,23 +24,31 @@ class Retention(Struct, frozen=True):
     reject_days: Annotated[int, Meta(ge=1, le=36_500)] = 30
 
 
-def sweep(store: Store, retention: Retention, now_us: int) -> None:
+def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callable[[], bool] = bool) -> None:
     def aged(table: Table, column: str, stream: str, days: int) -> ColumnElement[bool]:
         own = (app_states.c.stream == stream) & (app_states.c.app_id == table.c.app_id)
         return table.c[column] < select(app_states.c.clock_us).where(own).scalar_subquery() - days * DAY_US
 
-    _delete(store, aged(devices, "last_at_us", EVENT_STATES.stream, retention.device_days), devices)
-    _delete(store, aged(activity, "slot_us", EVENT_STATES.stream, retention.activity_days), activity)
-    _delete(store, aged(reviews, "updated_at_us", REVIEW_STATES.stream, retention.review_days), reviews, predictions)
-    _delete(store, rejects.c.received_at_us < now_us - retention.reject_days * DAY_US, rejects)
+    _delete(store, is_called_off, aged(devices, "last_at_us", EVENT_STATES.stream, retention.device_days), devices)
+    _delete(store, is_called_off, aged(activity, "slot_us", EVENT_STATES.stream, retention.activity_days), activity)
+    _delete(
+        store,
+        is_called_off,
+        aged(reviews, "updated_at_us", REVIEW_STATES.stream, retention.review_days),
+        reviews,
+        predictions,
+    )
+    _delete(store, is_called_off, rejects.c.received_at_us < now_us - retention.reject_days * DAY_US, rejects)
 
 
-def _delete(store: Store, is_old: ColumnElement[bool], table: Table, *dependents: Table) -> None:
+def _delete(
+    store: Store, is_called_off: Callable[[], bool], is_old: ColumnElement[bool], table: Table, *dependents: Table
+) -> None:
     """Search outside any transaction and delete in short ones, so that batches go on meanwhile."""
     names = table.primary_key.columns.keys()
     key = tuple_(*table.primary_key)
     unseen: ColumnElement[bool] = is_old
-    while True:
+    while not is_called_off():
         with store.reading() as db:
             query = select(*table.primary_key).where(unseen).order_by(*table.primary_key)
             found = db.execute(query.limit(_ROWS_PER_TRANSACTION)).all()

@@ -3,13 +3,14 @@
 import asyncio
 import json
 import signal
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, RecordsToDelete
 
-from streams.kafka.cluster import INPUTS
-from tests.product import kafka_settings, read_topic
+from streams.kafka.cluster import INPUTS, OUTPUTS
+from tests.product import foreshock, kafka_settings, read_topic
 from tests.records import at, event, recount, review
 from tests.servers import wait_for
 
@@ -134,3 +135,29 @@ def test_a_topic_that_was_made_anew_is_read_from_its_start(cluster, start_monito
     produce(cluster, "app-events", [event(device_id="new")])
     worker = start_monitor(**kafka_settings(cluster))
     wait_for(lambda: installs(worker) == 6, "the new topic's record")
+
+
+def test_partitions_that_are_added_later_are_read(cluster, start_monitor):
+    worker = start_monitor(**kafka_settings(cluster))
+    produce(cluster, "app-events", [event()])
+    administer(cluster, lambda admin: admin.create_partitions({cluster.topic("app-events"): NewPartitions(5)}))
+    wait_for(lambda: len(asyncio.run(cluster.partitions_of(("app-events",)))) == 5, "the new partitions")
+    produce(cluster, "app-events", [event("uninstall", at=at(hours=1))], partition=lambda number: 4)
+    wait_for(lambda: [app["sd_u"] for app in worker.get("/api/apps")] == [1], "one history from both partitions")
+
+
+def test_reprocessing_fills_a_fresh_store_and_publishes_nothing(cluster, tmp_path):
+    produce(cluster, "reviews", [review("a"), review("b")])
+    between = datetime.now(UTC) + timedelta(milliseconds=1)
+    wait_for(lambda: datetime.now(UTC) > between, "the next millisecond")
+    produce(cluster, "reviews", [review("c")])
+
+    def reprocess(store, *arguments, **expected):
+        return foreshock(tmp_path, "reprocess", "--store", store, *arguments, **expected, **kafka_settings(cluster))
+
+    assert "2 used" in reprocess("by-offset.db", "--offset", 1).stdout
+    assert "1 used" in reprocess("by-time.db", "--since", between.isoformat()).stdout
+    assert "in use" in reprocess("by-time.db", status=1).stderr
+    assert asyncio.run(cluster.partitions_of(OUTPUTS)) == []
+    groups = administer(cluster, lambda admin: admin.list_consumer_groups())
+    assert not [group for group, *_ in groups if group.startswith(cluster.topic_prefix)]

@@ -13,7 +13,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, what, timeout_s=90):
+def wait_for(condition, what, timeout_s=60):
     """Return the condition's first true value."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):

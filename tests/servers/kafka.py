@@ -52,15 +52,17 @@ def jars():
 class LocalBroker:
     """Apache's own jars on the local Java. It can be stopped and started again with its data."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, adjust=dict, users=None):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self._folder = Path(folder)
         self._config = self._folder / "server.properties"
-        settings = properties("127.0.0.1", self.port, free_port()) | {"log.dirs": self._folder / "data"}
+        settings = adjust(properties("127.0.0.1", self.port, free_port()) | {"log.dirs": self._folder / "data"})
         self._config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", jars()]
         formatting = [*self._java, "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._config]
+        for name, password in (users or {}).items():
+            formatting += ["--add-scram", f"SCRAM-SHA-512=[name={name},password={password}]"]
         subprocess.run(formatting, check=True, capture_output=True)
 
     def start(self):
@@ -96,11 +98,13 @@ class ContainerBroker:
 
 
 @contextmanager
-def running_kafka():
-    if not has_docker() and not (shutil.which("java") and shutil.which("mvn")):
-        missing("Kafka needs Docker, or Java 17 and Maven (Debian: apt-get install default-jre-headless maven)")
+def running_kafka(local=False, adjust=dict, users=None):
+    """A test that restarts the broker, or adjusts its properties, needs a `local` one."""
+    in_docker = not local and has_docker()
+    if not in_docker and not (shutil.which("java") and shutil.which("mvn")):
+        missing("Kafka needs Java 17 and Maven (Debian: apt-get install default-jre-headless maven)")
     with tempfile.TemporaryDirectory(prefix="kafka-") as folder:
-        broker = ContainerBroker() if has_docker() else LocalBroker(folder)
+        broker = ContainerBroker() if in_docker else LocalBroker(folder, adjust, users)
         try:
             broker.start()
             yield broker

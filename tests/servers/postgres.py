@@ -75,14 +75,15 @@ def local_programs():
     """Debian keeps them off the PATH."""
     initdb = max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None) or shutil.which("initdb")
     if not initdb:
-        missing("PostgreSQL needs Docker, or its server programs (Debian: apt-get install postgresql)")
+        missing("PostgreSQL needs its server programs (Debian: apt-get install postgresql)")
     return Path(initdb).parent
 
 
 @contextmanager
-def running_postgres():
+def running_postgres(local=False):
+    """A test that restarts the server needs a `local` one."""
     with tempfile.TemporaryDirectory(prefix="postgres-") as folder:
-        server = ContainerServer() if has_docker() else LocalServer(local_programs(), folder)
+        server = ContainerServer() if not local and has_docker() else LocalServer(local_programs(), folder)
         server.start()
         try:
             yield server
