@@ -120,9 +120,9 @@ class Monitor:
             raise
         except Exception as error:
             record = piece.batch.records.head(1)
-            place = record.select("source", "position").row(0)
-            log.exception("rejecting %s:%d, which cannot be processed", *place)
-            reject = Reject(*place, f"processing failed with {type(error).__name__}", encode_json(record)[0])
+            source, position = record.select("source", "position").row(0)
+            log.exception("rejecting %s:%d, which cannot be processed", source, position)
+            reject = Reject(source, position, f"processing failed with {type(error).__name__}", encode_json(record)[0])
             return self.pipeline.process(*piece._replace(batch=Batch(rejects=[*piece.batch.rejects, reject])))
 
     @cached_property

@@ -7,7 +7,9 @@ import subprocess
 import sys
 
 import httpx
+import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families as parse
 
 from tests.servers import free_port, wait_for
 
@@ -24,6 +26,15 @@ def foreshock(folder, *arguments, status=0, **settings):
     assert done.returncode == status, done.stdout + done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def close_to(value):
+    """Equal to the value, with scores within what the drivers promise."""
+    if isinstance(value, dict):
+        return {key: close_to(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [close_to(item) for item in value]
+    return pytest.approx(value, rel=1e-4, abs=1e-4) if isinstance(value, float) else value
 
 
 def kafka_settings(cluster):
@@ -45,7 +56,7 @@ class RunningMonitor:
 
     def __enter__(self):
         try:
-            wait_for(self._is_ready, "the monitor to be ready")
+            self.await_ready()
         except BaseException:
             self.kill()
             raise
@@ -54,6 +65,9 @@ class RunningMonitor:
     def __exit__(self, *_):
         self.kill()
         self.http.close()
+
+    def await_ready(self):
+        wait_for(self._is_ready, "the monitor to be ready")
 
     def _is_ready(self):
         assert self.process.poll() is None, self.log.read_text()
@@ -74,8 +88,6 @@ class RunningMonitor:
 
     def metric(self, name, **labels):
         """The sum of the samples that have these labels, or None if there are none."""
-        from prometheus_client.parser import text_string_to_metric_families as parse
-
         samples = (sample for family in parse(self.http.get("/metrics").text) for sample in family.samples)
         values = [s.value for s in samples if s.name == name and labels.items() <= s.labels.items()]
         return sum(values) if values else None

@@ -41,8 +41,10 @@ def _items(body: bytes) -> tuple[list[bytes], list[int]]:
     """The records' texts, and their numbers from 1. A body that is not one JSON value is taken as lines."""
     is_array = body.lstrip().startswith(b"[")
     try:
-        whole = msgspec.json.decode(body, type=list[msgspec.Raw] if is_array else msgspec.Raw)
-        items = [bytes(item) for item in (whole if is_array else [whole])]
+        if is_array:
+            items = [bytes(item) for item in msgspec.json.decode(body, type=list[msgspec.Raw])]
+        else:
+            items = [bytes(msgspec.json.decode(body, type=msgspec.Raw))]
     except (msgspec.DecodeError, RecursionError) as error:
         if is_array:
             raise HTTPException(400, f"the body is not a JSON array: {error}") from None

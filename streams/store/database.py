@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from sqlalchemy import URL, Connection, Engine, create_engine, delete, event, exc, inspect, make_url, select, text
+from sqlalchemy import URL, Connection, Engine, create_engine, delete, event, exc, inspect, make_url, text
 
 from encoders.errors import ForeshockError
 from streams.store import bulk, schema
@@ -70,7 +70,7 @@ class Store:
 
     def fact(self, name: str) -> str | None:
         with self.reading() as db:
-            return db.scalar(select(schema.facts.c.value).where(schema.facts.c.name == name))
+            return next((row.value for row in bulk.fetch(db, schema.facts, {"name": [name]}, ["value"])), None)
 
     def settle(self, name: str, proposal: str) -> str:
         """Return a fact's value. The first worker to propose one decides it."""

@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from streams.simulator import App, Release, Scenario, simulate
 from streams.store import Store, schema, states
-from tests.product import foreshock, kafka_settings, read_topic
+from tests.product import close_to, foreshock, kafka_settings, read_topic
 from tests.records import read_lines
 from tests.servers import wait_for
 
@@ -22,14 +22,6 @@ SCENARIO = Scenario(
     ),
     days=17,
 )
-
-
-def close_to(value):
-    if isinstance(value, dict):
-        return {key: close_to(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [close_to(item) for item in value]
-    return pytest.approx(value, rel=1e-4, abs=1e-4) if isinstance(value, float) else value
 
 
 def by_app(lines):

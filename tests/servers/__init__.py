@@ -13,13 +13,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def wait_for(condition, what, timeout_s=60):
+def wait_for(condition, what, timeout_s=60, pause_s=0.1):
     """Return the condition's first true value."""
     deadline = time.monotonic() + timeout_s
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"gave up waiting for {what}")
-        time.sleep(0.05)
+        time.sleep(pause_s)
     return value
 
 
