@@ -1,4 +1,4 @@
-"""Device ids reach the store only as keyed hashes."""
+"""Device ids reach the store only as keyed hashes, and reviewers' names and avatars not at all."""
 
 import re
 from hashlib import blake2b
@@ -8,9 +8,18 @@ import polars as pl
 from msgspec import structs
 
 from streams.records import Reject
+from streams.records.checks import FIELDS
 
-# Also finds the id in a record that is cut short or is not JSON.
-_DEVICE_ID = re.compile(r"""(device_id["']?\s*[:=]\s*)("(?:[^"\\]|\\.)*"?|'[^']*'?|[^,}\s]+)""", re.IGNORECASE)
+WITHHELD = "(withheld)"
+
+_QUOTED = r""""(?:[^"\\]|\\.)*+"?|(?<!\w)'[^']*+'?"""
+# A pattern, not a parser, because a refused record may be cut short or not be JSON at all.
+_VALUE = re.compile(
+    rf"""\A[^{{,;\t]*+[,;\t].*  # a table's row
+    | (?P<name>{_QUOTED}|\b\w++) (?P<sign>\s*+[:=]\s*+) (?P<value>{_QUOTED}|\[[^\]]*+\]?|[^\s,{{}}]++)?
+    | {_QUOTED}""",
+    re.VERBOSE | re.DOTALL,
+)
 
 
 def hash_devices(events: pl.DataFrame, key: bytes) -> pl.Series:
@@ -26,8 +35,18 @@ def hash_devices(events: pl.DataFrame, key: bytes) -> pl.Series:
     return pl.Series("device", np.frombuffer(b"".join(map(digest, identities.to_list())), "<i8"))
 
 
-def conceal(reject: Reject, key: bytes) -> Reject:
-    def hashed(match: re.Match[str]) -> str:
-        return f'{match[1]}"hash:{blake2b(match[2].encode(), key=key, digest_size=8).hexdigest()}"'
+def conceal(reject: Reject, key: bytes | None = None) -> Reject:
+    """Keep only the values of a record's own fields, as a name can hide in any other. A device's id needs a `key`."""
 
-    return structs.replace(reject, record=_DEVICE_ID.sub(hashed, reject.record))
+    def shown(match: re.Match[str]) -> str:
+        if not match["name"]:
+            return f'"{WITHHELD}"'
+        name, value = match["name"].strip("\"'").lower(), match["value"]
+        if not value or (name in FIELDS and name != "device_id"):
+            return match[0]
+        hidden = WITHHELD
+        if key and name == "device_id":
+            hidden = f"hash:{blake2b(value.encode(), key=key, digest_size=8).hexdigest()}"
+        return f'{match["name"]}{match["sign"]}"{hidden}"'
+
+    return structs.replace(reject, record=_VALUE.sub(shown, reject.record))

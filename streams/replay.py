@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 import polars as pl
 
+from streams.files.history import History, regrouped
 from streams.pipeline import Outcome, Pipeline
 from streams.records import Batch
 from streams.store import Store, statistics
@@ -23,14 +24,20 @@ def scratch_store() -> Iterator[Store]:
         yield store
 
 
-def play(pipeline: Pipeline, history: Batch, received_at_us: int = 0) -> Iterator[tuple[Outcome, int]]:
-    """Yield each batch's outcome, and how many of the history's rows it took."""
-    yield pipeline.process(Batch(rejects=history.rejects), received_at_us), 0
+def batches(history: History | Batch) -> Iterator[Batch]:
+    """The rejects, and then the records in batches of about equal load."""
+    yield Batch(rejects=history.rejects)
     load = pl.when(pl.col("type") == "app_event").then(1).otherwise(_EVENTS_PER_REVIEW).cast(pl.Int64).cum_sum()
-    start = 0
-    for length in history.records.select((load // BATCH_EVENTS).rle().struct.field("len")).to_series():
-        yield pipeline.process(Batch(history.records.slice(start, length)), received_at_us), length
-        start += length
+    for records in regrouped(history.frames(), BATCH_EVENTS) if isinstance(history, History) else [history.records]:
+        start = 0
+        for length in records.select((load // BATCH_EVENTS).rle().struct.field("len")).to_series():
+            yield Batch(records.slice(start, length))
+            start += length
+
+
+def play(pipeline: Pipeline, history: History | Batch, received_at_us: int = 0) -> Iterator[tuple[Outcome, int]]:
+    """Yield each batch's outcome, and how many of the history's rows it took."""
+    return ((pipeline.process(batch, received_at_us), batch.records.height) for batch in batches(history))
 
 
 class Outputs:

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
+from functools import partial
 
 import httpx
 import msgspec
@@ -12,7 +13,7 @@ import polars as pl
 from encoders.errors import ForeshockError
 from models.time import SECOND_US
 from streams.kafka.cluster import INPUTS, Cluster
-from streams.kafka.publishing import publishing
+from streams.kafka.publishing import Publisher, publishing
 from streams.records import Reject, encode_json
 
 _CHUNK_RECORDS = 20_000
@@ -23,33 +24,37 @@ _PATIENCE_S = 120
 Sender = Callable[[pl.DataFrame], Awaitable[list[Reject]]]
 
 
-async def paced(records: pl.DataFrame, speed: float | None) -> AsyncIterator[pl.DataFrame]:
-    """Chunks of sorted records, each when it is due. `speed` is seconds of event time per second."""
-    times_us, started, start = records["at_us"], time.monotonic(), 0
-    while start < records.height:
-        end = start + _CHUNK_RECORDS
-        if speed:
-            await asyncio.sleep((times_us[start] - times_us[0]) / SECOND_US / speed - (time.monotonic() - started))
-            due_us = times_us[0] + int((time.monotonic() - started) * speed * SECOND_US)
-            end = min(end, max(start + 1, times_us.search_sorted(min(due_us, times_us[-1]), "right")))
-        chunk = records[start:end].with_columns(json=encode_json(records[start:end]).cast(pl.Binary))
-        chunk = chunk.filter(pl.col("json").bin.size().cum_sum() <= _CHUNK_BYTES)
-        yield chunk
-        start += chunk.height
+async def paced(frames: Iterable[pl.DataFrame], speed: float | None = None) -> AsyncIterator[pl.DataFrame]:
+    """Chunks of sorted records with their `json`, each when it is due. `speed` is seconds of event time per second."""
+    first_us, started = 0, 0.0
+    for records in frames:
+        times_us, start = records["at_us"], 0
+        while start < records.height:
+            end = start + _CHUNK_RECORDS
+            if speed:
+                first_us, started = first_us or times_us[0], started or time.monotonic()
+                await asyncio.sleep((times_us[start] - first_us) / SECOND_US / speed - (time.monotonic() - started))
+                due_us = first_us + int((time.monotonic() - started) * speed * SECOND_US)
+                end = min(end, max(start + 1, times_us.search_sorted(min(due_us, times_us[-1]), "right")))
+            chunk = records[start:end].with_columns(json=encode_json(records[start:end]).cast(pl.Binary))
+            chunk = chunk.filter(pl.col("json").bin.size().cum_sum() <= _CHUNK_BYTES)
+            yield chunk
+            start += chunk.height
+
+
+async def publish(publisher: Publisher, chunk: pl.DataFrame) -> list[Reject]:
+    """A `Sender`. Topics refuse nothing: the worker that reads them does."""
+    is_event = chunk["type"] == "app_event"
+    for name, rows in ("reviews", chunk.filter(~is_event)), ("app-events", chunk.filter(is_event)):
+        await publisher.publish(name, rows["app_id"].to_list(), rows["json"].to_list())
+    return []
 
 
 @asynccontextmanager
 async def to_kafka(cluster: Cluster) -> AsyncIterator[Sender]:
     await cluster.create_topics(INPUTS)
     async with publishing(cluster) as publisher:
-
-        async def send(chunk: pl.DataFrame) -> list[Reject]:
-            is_event = chunk["type"] == "app_event"
-            for name, rows in ("reviews", chunk.filter(~is_event)), ("app-events", chunk.filter(is_event)):
-                await publisher.publish(name, rows["app_id"].to_list(), rows["json"].to_list())
-            return []
-
-        yield send
+        yield partial(publish, publisher)
 
 
 class _Receipt(msgspec.Struct):

@@ -6,10 +6,11 @@ from typer import Option
 from foreshock import options
 
 
+@options.reads_files
 def replay(
+    read: options.Reader,
     files: options.Files,
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.", show_default=False)],
-    app: options.App = None,
     model: options.Model = None,
     device: options.Device = None,
 ) -> None:
@@ -20,14 +21,14 @@ def replay(
     from foreshock.settings import load_settings
     from foreshock.web.report import write_report
     from models.votes import load_model
-    from streams.files import read_history
+    from streams.files.opening import expand
     from streams.replay import Outputs, scratch_store
 
     settings = load_settings(model=model, device=device)
-    history = read_history(files, app)
     outputs = Outputs(out)
-    if clashes := {path.resolve() for path in outputs.paths} & {path.resolve() for path in files}:
+    if clashes := {path.resolve() for path in outputs.paths} & {path.resolve() for path in expand(files)}:
         raise ForeshockError(f"the results would overwrite the input {clashes.pop()}: choose another --out")
+    history = read(files)
     vote_model = load_model(settings.model, settings.device)
     try:
         with scratch_store() as store:

@@ -5,12 +5,13 @@ from typer import BadParameter, Option
 from foreshock import options
 
 
+@options.reads_files
 def send(
+    read: options.Reader,
     files: options.Files,
     kafka: options.Kafka = None,
     url: Annotated[str | None, Option(help="A running monitor.  [default: the one that `run` starts here]")] = None,
     speed: Annotated[float | None, Option(help="1 is real time, 3600 an hour a second.  [default: no pauses]")] = None,
-    app: options.App = None,
 ) -> None:
     """Feed files to Kafka or to a running monitor."""
     import asyncio
@@ -18,7 +19,6 @@ def send(
     from foreshock import terminal
     from foreshock.settings import load_settings
     from streams import sending
-    from streams.files import read_history
 
     if speed is not None and not speed > 0:
         raise BadParameter("it must be above 0", param_hint="--speed")
@@ -27,22 +27,24 @@ def send(
     if url and not url.startswith(("http://", "https://")):
         raise BadParameter("it must start with http:// or https://", param_hint="--url")
     settings = load_settings(kafka=kafka)
-    history = read_history(files, app)
+    history = read(files)
     rejects = list(history.rejects)
     if settings.cluster and not url:
         receiver = sending.to_kafka(settings.cluster)
     else:
         receiver = sending.to_monitor(url or f"http://localhost:{settings.port}", settings.token_text)
 
-    async def feed() -> None:
+    async def feed() -> int:
+        records = len(rejects)
         async with receiver as deliver:
-            with terminal.progress("Sending", history.records.height) as advance:
-                async for chunk in sending.paced(history.records, speed):
+            with terminal.progress("Sending", history.height) as advance:
+                async for chunk in sending.paced(history.frames(), speed):
                     rejects.extend(await deliver(chunk))
+                    records += chunk["carried"].not_().arg_true().len()
                     advance(chunk.height)
+        return records
 
-    asyncio.run(feed())
-    read = len(history.rejects) + history.records["carried"].not_().sum()
+    records = asyncio.run(feed())
     refused = len({(reject.source, reject.position) for reject in rejects})
-    terminal.say(f"{read:,} records read: {read - refused:,} sent, {refused:,} rejected.")
+    terminal.say(f"{records:,} records read: {records - refused:,} sent, {refused:,} rejected.")
     terminal.show_rejects(rejects)

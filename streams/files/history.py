@@ -1,80 +1,130 @@
 """Files of records as one history, in the order that a replay plays it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-import msgspec
 import polars as pl
 from polars import col
 
 from encoders.errors import ForeshockError
 from models.reviews import FINAL_VOTES_AGE_US
-from streams.files.tables import POSITION, reading, table_chunks
-from streams.files.text import line_chunks
-from streams.records import Batch, check, decode_json, split_votes
-from streams.records.checks import FIELDS
-from streams.records.wire import with_app
+from streams.files.checking import NoRecords, checked_batches
+from streams.files.opening import expand, opened
+from streams.files.reading import Reading
+from streams.files.sorting import ORDER, Piece, Shelf, Sorter
+from streams.records import Batch, Reject, split_votes
+from streams.records.batch import SCHEMA
 
-History = Batch
-
-
-def read_history(paths: Sequence[Path], app_id: str | None = None) -> History:
-    """Read every file and sort their records together by time, stably."""
-    whole = Batch.join([_read_file(path, app_id) for path in paths])
-    return History(_in_time_order(whole.records), whole.rejects)
-
-
-def _read_file(path: Path, app_id: str | None) -> Batch:
-    read = _json_lines if path.suffix.lower() in (".jsonl", ".ndjson", ".json") else _table
-    with reading(path):
-        file = Batch.join(list(read(path, app_id)))
-    if file.records.is_empty():
-        if not file.rejects:
-            raise ForeshockError(f"{path} holds no records")
-        first = file.rejects[0]
-        hint = "; name the app with --app" if first.reason == "app_id is missing" else ""
-        raise ForeshockError(f"{path} holds no usable record (at {first.position}: {first.reason}){hint}")
-    newest_us = file.records.select(pl.max_horizontal(col("at_us", "observed_at_us").max())).item()
-    if newest_us is None:
-        raise ForeshockError(f"{path} does not say when its counts were read: add observed_at")
-    return Batch(split_votes(file.records, newest_us), file.rejects)
+MAX_REJECTS = 1_000_000
+_UNDATED = -1
+_COUNTS_PER_JOIN = 500_000
+# Eight bytes a review, where its ids would take a hundred.
+_REVIEW = pl.struct("app_id", "review_id").hash().alias("review")
 
 
-def _json_lines(path: Path, app_id: str | None) -> Iterator[Batch]:
-    first = 1
-    for lines in line_chunks(path):
-        numbers = [number for number, line in enumerate(lines, first) if line and not line.isspace()]
-        yield decode_json([lines[number - first] for number in numbers], numbers, str(path), app_id=app_id)
-        first += len(lines)
+@dataclass(frozen=True)
+class History:
+    #: Gives the records in order, some at a time, whatever their number.
+    frames: Callable[[], Iterable[pl.DataFrame]]
+    height: int
+    rejects: Sequence[Reject] = ()
+    #: What a person should know about how the files were read.
+    notes: Sequence[str] = ()
+
+    @cached_property
+    def records(self) -> pl.DataFrame:
+        """All of them at once, for work that needs them in memory."""
+        return pl.concat([SCHEMA.to_frame(), *self.frames()])
 
 
-def _table(path: Path, app_id: str | None) -> Iterator[Batch]:
-    for table, rejects in table_chunks(path):
-        yield Batch.join([_check_table(table, path, app_id), Batch(rejects=rejects)])
+def read_history(paths: Sequence[Path], app_id: str | None = None, reading: Reading | None = None) -> History:
+    """Read every file and folder, and sort their records together by time, stably."""
+    reading = reading or Reading()
+    timeline, notes, empty = _Timeline(), list[str](), list[NoRecords]()
+    for path in expand(paths):
+        try:
+            with opened(path, reading.encoding) as file:
+                timeline.add_file(file.name, checked_batches(file, app_id, reading, notes))
+        except NoRecords as error:
+            if path in paths:
+                raise
+            empty.append(error)
+    sorter = timeline.finish()
+    if empty and not sorter.height:
+        raise empty[0]
+    notes += [f"{error}." for error in empty]
+    return History(sorter.frames, sorter.height, timeline.rejects, list(dict.fromkeys(notes)))
 
 
-def _check_table(table: pl.DataFrame, path: Path, app_id: str | None) -> Batch:
-    def original(row: int) -> str:
-        cells = table.row(row, named=True)
-        del cells[POSITION]
-        return msgspec.json.encode(cells, enc_hook=str).decode()
+def regrouped(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
+    """The same rows, in frames of at least so many, but for the last."""
+    held, height = [], 0
+    for frame in frames:
+        held.append(frame)
+        height += frame.height
+        if height >= rows:
+            yield pl.concat(held)
+            held, height = [], 0
+    if held:
+        yield pl.concat(held)
 
-    fields = {name.lower(): table[name] for name in table.columns if name.lower() in FIELDS}
-    return check(with_app(pl.DataFrame({"position": table[POSITION], **fields}), app_id), str(path), original)
+
+class _Timeline:
+    """Counts wait until every file is read, as their time depends on their review's, which may be in any of them."""
+
+    def __init__(self) -> None:
+        self.rejects: list[Reject] = []
+        self._sorter = Sorter()
+        self._shelf = Shelf()
+        self._counts: list[tuple[Piece, int]] = []
+        self._reviews = [SCHEMA.to_frame().select(_REVIEW, "at_us", "posted_at_us")]
+        self._rows = 0
+
+    def add_file(self, name: str, batches: Iterable[Batch]) -> None:
+        counts, newest_us = [], _UNDATED
+        for batch in batches:
+            self.rejects += batch.rejects
+            if len(self.rejects) > MAX_REJECTS:
+                raise ForeshockError(f"over {MAX_REJECTS:,} records are unusable; in {name}: {self.rejects[-1].reason}")
+            rows = split_votes(batch.records, _UNDATED).with_row_index(ORDER)
+            rows = rows.with_columns(col(ORDER).cast(pl.Int64) + self._rows)
+            self._rows += rows.height
+            newest_us = max(newest_us, rows.select(col("at_us").max().fill_null(_UNDATED)).item())
+            if (is_count := rows["type"] == "votes").any():
+                counts.append(self._shelf.put(rows.filter(is_count)))
+                rows = rows.filter(~is_count)
+            if (is_review := rows["type"] == "review").any():
+                self._reviews.append(rows.filter(is_review).select(_REVIEW, "at_us", "posted_at_us"))
+            self._sorter.add(_ordered(rows, is_last=pl.lit(False)))
+        if newest_us == _UNDATED:
+            raise ForeshockError(f"{name} does not say when its counts were read: add observed_at")
+        self._counts += [(piece, newest_us) for piece in counts]
+
+    def finish(self) -> Sorter:
+        """A final count is revealed on its review's 30th day, and no count before its review."""
+        if not self._counts:
+            return self._sorter
+        known = (
+            pl.concat(self._reviews)
+            .group_by("review")
+            .agg(known_at_us=col("at_us").min(), final_at_us=col("posted_at_us").min() + FINAL_VOTES_AGE_US)
+        )
+        dated = (
+            piece().with_columns(col("at_us", "observed_at_us").replace(_UNDATED, newest_us))
+            for piece, newest_us in self._counts
+        )
+        for counts in regrouped(dated, _COUNTS_PER_JOIN):
+            counts = counts.with_columns(_REVIEW).join(known, on="review", how="left")
+            counts = counts.with_columns(
+                at_us=pl.max_horizontal("known_at_us", pl.min_horizontal("at_us", "final_at_us"))
+            )
+            self._sorter.add(_ordered(counts, is_last=col("at_us").eq_missing(col("known_at_us"))))
+        return self._sorter
 
 
-def _in_time_order(records: pl.DataFrame) -> pl.DataFrame:
-    """A final count is revealed on its review's 30th day, and no count before its review."""
-    key = ["app_id", "review_id"]
-    reviews = records.filter(col("type") == "review").group_by(key)
-    known = reviews.agg(known_at_us=col("at_us").min(), final_at_us=col("posted_at_us").min() + FINAL_VOTES_AGE_US)
-    is_count = col("type") == "votes"
-    revealed_at_us = pl.max_horizontal("known_at_us", pl.min_horizontal("at_us", "final_at_us"))
-    return (
-        records.lazy()
-        .join(known.lazy(), on=key, how="left", maintain_order="left")
-        .with_columns(at_us=pl.when(is_count).then(revealed_at_us).otherwise("at_us"))
-        .sort("at_us", is_count & col("at_us").eq_missing(col("known_at_us")), maintain_order=True)
-        .select(records.columns)
-        .collect()
-    )
+def _ordered(rows: pl.DataFrame, is_last: pl.Expr) -> pl.DataFrame:
+    """By time; at one time, those that `is_last` after the others; and then as they were read."""
+    rank = (2 * col("at_us") + is_last.cast(pl.Int64)).cast(pl.Int128)
+    return rows.select(*SCHEMA, (rank * (1 << 48) + col(ORDER)).alias(ORDER))

@@ -1,100 +1,78 @@
-"""CSV and Parquet files as tables."""
+"""A file of any format as rows."""
 
-import csv
+import io
+import re
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
 
 from encoders.errors import ForeshockError
-from streams.files.text import line_chunks
-from streams.records import MAX_RECORD_BYTES, Reject
-from streams.records.wire import as_text
+from streams.files.delimited import HEADER_ROWS, csv_chunks, find_header, name_columns
+from streams.files.documents import json_chunks
+from streams.files.opening import File, limit_unpacked, opened, starts_with
+from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, Reading, Wanted
 
-_CHUNK_ROWS = 100_000
-POSITION = " position"  # No header can clash with it, as headers are trimmed.
-
-Chunk = tuple[pl.DataFrame, list[Reject]]
+_NUMBER = re.compile(r"[\d\s.,]*")
 
 
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise ForeshockError(f"cannot read {path}: {error.strerror or error}") from None
-    except (pl.exceptions.PolarsError, UnicodeError) as error:
-        raise ForeshockError(f"cannot read {path}: {str(error).splitlines()[0]}") from None
-
-
-def read_table(path: Path) -> pl.DataFrame:
+def read_table(path: Path, encoding: str = Reading().encoding) -> pl.DataFrame:
     """A whole table as text, for files that hold no records, such as ratings."""
-    with reading(path):
-        chunks = list(table_chunks(path))
-    for _, rejects in chunks:
-        if rejects:
-            raise ForeshockError(f"{path}, line {rejects[0].position}: {rejects[0].reason}")
+    with opened(path, encoding) as file:
+        chunks = list(table_chunks(file, lambda name: not _NUMBER.fullmatch(name)))
+    for chunk in chunks:
+        if chunk.rejects:
+            raise ForeshockError(f"{file.name}, line {chunk.rejects[0].position}: {chunk.rejects[0].reason}")
     if not chunks:
-        raise ForeshockError(f"{path} is empty")
-    return pl.concat(table for table, _ in chunks).drop(POSITION).cast(pl.String)
+        raise ForeshockError(f"{file.name} is empty")
+    return pl.concat((chunk.table.drop(POSITION).cast(pl.String) for chunk in chunks), how="diagonal")
 
 
-def table_chunks(path: Path) -> Iterator[Chunk]:
-    """Rows with their `POSITION`, and the rows that do not fit the header."""
-    if path.suffix.lower() != ".parquet":
-        return _csv_chunks(path)
-    with path.open("rb") as file:
-        table = pl.read_parquet(file).with_row_index(POSITION, 1)
-    return ((rows, []) for rows in table.iter_slices(_CHUNK_ROWS))
+def table_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
+    """The format is known by the content, since standard input has no name and downloads often have a wrong one."""
+    if starts_with(file.content, b"PAR1"):
+        return _parquet_chunks(file, wanted)
+    if starts_with(file.content, b"PK\x03\x04"):
+        return _workbook_chunks(file, wanted)
+    if starts_with(file.content, b"\xd0\xcf\x11\xe0"):
+        raise ForeshockError(f"{file.name} is an old or locked Excel workbook: save it as .xlsx with no password")
+    head = next(file.texts(), "")[: 1 << 20].lstrip()
+    if "json" in file.suffix or re.match(r"\{|\[\s*[{\]]", head):
+        return json_chunks(file, head, wanted)
+    return csv_chunks(file, wanted)
 
 
-def _csv_chunks(path: Path) -> Iterator[Chunk]:
-    rows = _csv_rows(path)
-    first = next(rows, None)
-    if first is None:
-        return
-    header = {name.strip(): index for index, name in reversed(list(enumerate(first[1]))) if name.strip()}
-    width = len(first[1])
-    while chunk := list(islice(rows, _CHUNK_ROWS)):
-        good, rejects = [], []
-        for line, cells, text, fault in chunk:
-            if any(cells[width:]):
-                fault = f"the row has {len(cells)} cells and the header {width}: quote cells that hold the separator"
-            if fault:
-                rejects.append(Reject(str(path), line, fault, as_text(text)))
-            else:
-                good.append((line, cells + [""] * (width - len(cells))))
-        columns = {name: pl.Series([cells[i] for _, cells in good], dtype=pl.String) for name, i in header.items()}
-        yield pl.DataFrame({POSITION: pl.Series([line for line, _ in good], dtype=pl.Int64), **columns}), rejects
+def _parquet_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
+    rows = pl.scan_parquet(file.content)
+    columns = {}
+    for index, (name, kind) in enumerate(rows.collect_schema().items()):
+        if isinstance(kind, pl.Struct):
+            flat = (field.name for field in kind.fields if not field.dtype.is_nested())
+            columns |= {f"{name}.{inner}": pl.nth(index).struct[inner] for inner in flat}
+        elif not kind.is_nested():
+            columns[name] = pl.nth(index)
+    rows = rows.select(pl.row_index(POSITION).cast(pl.Int64) + 1, **{n: c for n, c in columns.items() if wanted(n)})
+    for table in rows.collect_batches(chunk_size=CHUNK_ROWS):
+        yield Chunk(table, [], list(columns))
 
 
-def _csv_rows(path: Path) -> Iterator[tuple[int, list[str], str, str]]:
-    """Each row that is not blank: its first line's number, its cells, its text, and what is wrong with it."""
-    lines = chain.from_iterable(line_chunks(path))
-    head = list(islice(lines, 20))
-    separator = max(",;\t", key=next((line for line in head if line.strip()), "").count)
-    taken: list[str] = []
+def _workbook_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
+    """Every sheet that has three known columns, or else the best, so that a sheet of notes is passed over."""
+    import fastexcel
 
-    def remembered() -> Iterator[str]:
-        for line in chain(head, lines):
-            taken.append(line)
-            yield line + "\n"
-
-    csv.field_size_limit(MAX_RECORD_BYTES)
-    reader = csv.reader(remembered(), delimiter=separator, strict=True)
-    while True:
-        line, cells, fault = reader.line_num + 1, [], ""
-        try:
-            cells = next(reader)
-            "".join(cells).encode()
-        except StopIteration:
-            return
-        except csv.Error as error:
-            fault = f"not a CSV row: {error}"
-        except UnicodeError:
-            fault = "the row is not UTF-8 text: save the file as CSV UTF-8"
-        if fault or any(cells):
-            yield line, cells, "\n".join(taken), fault
-        taken.clear()
+    try:
+        with zipfile.ZipFile(file.content) as archive:
+            unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        limit_unpacked(file.name, file.content.seek(0, io.SEEK_END), unpacked_bytes)
+        book = fastexcel.read_excel(b"".join(file.blocks()))
+        loaded = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names)
+        sheets = [sheet.to_polars().fill_null("") for sheet in loaded if sheet.height]
+    except (zipfile.BadZipFile, fastexcel.FastExcelError):
+        raise ForeshockError(f"{file.name} is no Excel workbook: if it is a zip archive, unpack it first") from None
+    headers = [find_header(sheet.head(HEADER_ROWS).rows(), wanted) for sheet in sheets]
+    for sheet, (fit, row) in zip(sheets, headers, strict=True):
+        if fit >= min(3, max(headers)[0]):
+            rows = sheet.with_columns(pl.int_range(1, sheet.height + 1).alias(POSITION))[row + 1 :]
+            for some in rows.iter_slices(CHUNK_ROWS):
+                yield name_columns(some, [], sheet.row(row), wanted)

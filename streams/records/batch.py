@@ -53,6 +53,10 @@ class Batch:
     records: pl.DataFrame = field(default_factory=SCHEMA.to_frame)
     rejects: Sequence[Reject] = ()
 
+    @property
+    def height(self) -> int:
+        return self.records.height
+
     @staticmethod
     def join(batches: Sequence["Batch"]) -> "Batch":
         records = pl.concat([SCHEMA.to_frame(), *(batch.records for batch in batches)])

@@ -16,13 +16,13 @@ MAX_NAME_CHARS = 256
 MAX_VOTES = 1_000_000_000
 MAX_AHEAD_US = DAY_US
 # Earlier times are placeholders such as the epoch: no app store is that old.
-_EARLIEST_US = 946_684_800 * SECOND_US
+EARLIEST_US = 946_684_800 * SECOND_US
 _LATEST_US = 253_402_300_799 * SECOND_US
 
 _NAMES = ("app_id", "review_id", "device_id", "app_version", "platform", "language", "country", "store")
 _TEXTS = ("text", "title")
-_TIMES = ("posted_at", "updated_at", "observed_at", "at")
-FIELDS = ("type", *_NAMES, *_TEXTS, *_TIMES, "rating", "votes", "action")
+TIMES = ("posted_at", "updated_at", "observed_at", "at")
+FIELDS = ("type", *_NAMES, *_TEXTS, *TIMES, "rating", "votes", "action")
 
 _REQUIRED = {
     "review": ("app_id", "posted_at", "rating"),
@@ -40,7 +40,7 @@ _OPTIONAL = {
 _EXPECTED = {
     **dict.fromkeys(_NAMES, f"at most {MAX_NAME_CHARS} characters, none of them NUL"),
     **dict.fromkeys(_TEXTS, f"at most {MAX_TEXT_CHARS:,} characters"),
-    **dict.fromkeys(_TIMES, "a time like 2027-01-31T10:00:00Z, in the year 2000 or later"),
+    **dict.fromkeys(TIMES, "a time like 2027-01-31T10:00:00Z, in the year 2000 or later"),
     "type": "review, votes or app_event",
     "rating": "a whole number from 1 to 5",
     "votes": f"a whole number from 0 to {MAX_VOTES:,}",
@@ -48,14 +48,21 @@ _EXPECTED = {
 }
 
 
-def check(raw: pl.DataFrame, source: str, original: Callable[[int], str], received_at_us: int | None = None) -> Batch:
+def check(
+    raw: pl.DataFrame,
+    source: str,
+    original: Callable[[int], str],
+    received_at_us: int | None = None,
+    read_times_us: Callable[[pl.Series], pl.Series] = parse_times_us,
+) -> Batch:
     """Check `raw`, which has a `position` and any of `FIELDS`. `original` gives a row's text for its reject.
 
     Live drivers pass `received_at_us`, so that a record from the future cannot move its app's clock.
     """
     given = {name: _tidy(raw[name]) for name in FIELDS if name in raw and raw[name].null_count() < raw.height}
-    values = {name: _parse(name, column) for name, column in given.items()}
-    values["type"] = _types(given, values, raw.height)
+    values = {name: _parse(name, read_times_us(cells) if name in TIMES else cells) for name, cells in given.items()}
+    if "type" not in values or given["type"].has_nulls():
+        values["type"] = _types(given, values, raw.height)
 
     reasons = pl.repeat(None, raw.height, dtype=pl.String, eager=True)
     for faulty, reason in _faults(given, values, received_at_us):
@@ -69,35 +76,40 @@ def check(raw: pl.DataFrame, source: str, original: Callable[[int], str], receiv
         for row, position, reason in zip(rows, raw["position"].gather(rows), reasons.gather(rows), strict=True)
     ]
     typed = pl.DataFrame({"position": raw["position"], **values}).filter(~rejected)
-    return Batch(_with_review_ids(_conform(typed, source)), rejects)
+    return Batch(with_review_ids(_conform(typed, source)), rejects)
 
 
 def _tidy(column: pl.Series) -> pl.Series:
     """Trim text, so that an empty cell and a missing field mean the same."""
-    if column.dtype in (pl.Datetime, pl.Date) and column.name in _TIMES:
+    if column.dtype in (pl.Datetime, pl.Date) and column.name in TIMES:
         return column
     if column.dtype.is_float():
         column = column.fill_nan(None)
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    text = column.cast(pl.String).str.strip_chars()
+    return text.replace("", None) if (text == "").any() else text
 
 
 def _parse(name: str, column: pl.Series) -> pl.Series:
     """The typed values, null where one is unusable."""
     value = pl.first()
-    if name in _TIMES:
-        column, parsed = parse_times_us(column), pl.when(value.is_between(_EARLIEST_US, _LATEST_US)).then(value)
+    if name in TIMES:
+        parsed = pl.when(value.is_between(EARLIEST_US, _LATEST_US)).then(value)
     elif name in _NAMES:
         fits = (value.str.len_chars() <= MAX_NAME_CHARS) & ~value.str.contains("\0", literal=True)
         parsed = pl.when(fits).then(value.str.to_lowercase() if name == "platform" else value)
     elif name in _TEXTS:
-        # PostgreSQL cannot hold NUL, and a review reads the same without it.
-        parsed = pl.when(value.str.len_chars() <= MAX_TEXT_CHARS).then(value.str.replace_all("\0", "", literal=True))
+        # PostgreSQL cannot hold NUL, and a review reads the same without it, and with its accents composed.
+        text = value.str.replace_all("\0", "", literal=True).str.normalize("NFC")
+        parsed = pl.when(value.str.len_chars() <= MAX_TEXT_CHARS).then(text)
     elif name in ("rating", "votes"):
         number = value.cast(pl.Float64, strict=False)
         in_range = number.is_between(1, 5) if name == "rating" else number.is_between(0, MAX_VOTES)
         parsed = pl.when(in_range & (number == number.floor())).then(number)
     else:
-        parsed = value.str.to_lowercase().cast(TYPE if name == "type" else ACTION, strict=False)
+        choices = TYPE if name == "type" else ACTION
+        if (exact := column.cast(choices, strict=False)).null_count() == column.null_count():
+            return exact
+        parsed = value.str.to_lowercase().cast(choices, strict=False)
     return column.to_frame().select(parsed).to_series()
 
 
@@ -124,6 +136,8 @@ def _faults(
     """Each way that rows can be wrong, as a mask and its reason. A field counts only for types that have it."""
 
     def unusable(name: str) -> pl.Expr:
+        if name == "device_id":  # A reason is stored as it is, and a device's id never is.
+            return pl.lit(f"{name} must be {_EXPECTED[name]}")
         shown = pl.lit(given[name]).cast(pl.String).str.head(40).str.replace_all(r"\p{Cc}", "?")
         return pl.format(f'{name} must be {_EXPECTED[name]}, not "{{}}"', shown)
 
@@ -139,19 +153,20 @@ def _faults(
                 continue
             if values[name].null_count() > given[name].null_count():
                 yield own & given[name].is_not_null() & values[name].is_null(), unusable(name)
-            if name in _TIMES and received_at_us is not None:
+            if name in TIMES and received_at_us is not None:
                 ahead = values[name] > received_at_us + MAX_AHEAD_US
                 yield own & ahead, pl.lit(f"{name} is more than 24 hours in the future")
 
 
 def _conform(typed: pl.DataFrame, source: str) -> pl.DataFrame:
     """Give the frame every column of `SCHEMA`, each null in the rows whose type does not have it."""
+    present = typed["type"].unique().to_list()
 
     def field(name: str) -> pl.Expr:
-        if name not in typed:
+        kinds = [kind for kind in present if name in _REQUIRED[kind] or name in _OPTIONAL[kind]]
+        if name not in typed or not kinds:
             return pl.lit(None)
-        kinds = [kind for kind in _REQUIRED if name in _REQUIRED[kind] or name in _OPTIONAL[kind]]
-        return pl.when(col("type").is_in(kinds)).then(name)
+        return col(name) if kinds == present else pl.when(col("type").is_in(kinds)).then(name)
 
     derived = {
         "source": pl.lit(source),
@@ -166,7 +181,8 @@ def _conform(typed: pl.DataFrame, source: str) -> pl.DataFrame:
     return typed.with_columns(**{name: value.cast(SCHEMA[name]) for name, value in columns.items()}).select(*SCHEMA)
 
 
-def _with_review_ids(records: pl.DataFrame) -> pl.DataFrame:
+def with_review_ids(records: pl.DataFrame) -> pl.DataFrame:
+    """A review that has no id gets one from its app, time, rating and text."""
     rows = ((records["type"] == "review") & records["review_id"].is_null()).arg_true()
     if rows.is_empty():
         return records

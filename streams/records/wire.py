@@ -1,10 +1,12 @@
 """Records as JSON: lines of a file, items of an HTTP post, values on a topic."""
 
 from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 from polars import col
 
@@ -26,6 +28,20 @@ def decode_json(
     app_id: str | None = None,
 ) -> Batch:
     """Decode and check one JSON object per value. `app_id` stands in for records that name no app."""
+    raw, rejects = decode_fields(values, positions, source)
+    by_position = cache(lambda: dict(zip(positions, values, strict=True)))
+
+    def original(row: int) -> str:
+        return as_text(by_position()[raw["position"][row]])
+
+    batch = check(with_app(raw, app_id), source, original, received_at_us)
+    return Batch(batch.records, sorted([*rejects, *batch.rejects], key=attrgetter("position")))
+
+
+def decode_fields(
+    values: Sequence[bytes | str], positions: Sequence[int], source: str
+) -> tuple[pl.DataFrame, list[Reject]]:
+    """Each value's `position` and fields, as text, and the values that are no JSON record."""
     decoded, rows, rejects = [], [], []
     for row, value in enumerate(values):
         try:
@@ -41,8 +57,29 @@ def decode_json(
         column = list(map(attrgetter(name), decoded))
         if column.count(None) < len(column):
             columns[name] = pl.Series(column, dtype=pl.String, strict=False)
-    batch = check(with_app(pl.DataFrame(columns), app_id), source, lambda i: as_text(values[rows[i]]), received_at_us)
-    return Batch(batch.records, sorted([*rejects, *batch.rejects], key=attrgetter("position")))
+    return pl.DataFrame(columns), rejects
+
+
+def decode_plain_lines(data: bytes, lines: int) -> pl.DataFrame | None:
+    """The same fields in a third of the time, or None unless each line is one flat object of text and numbers.
+
+    Polars would turn into text what `decode_fields` refuses: lists, objects, booleans and half an escaped emoji.
+    """
+    if b"[" in data or (b"\\" in data and b"\\ud" in data.lower()) or count_byte(data, b"{") != lines:
+        return None
+    try:
+        fields = pl.read_ndjson(data, schema=dict.fromkeys(FIELDS, pl.String))
+    except pl.exceptions.PolarsError:
+        return None
+    fields = fields.select(column.name for column in fields if column.null_count() < lines)
+    if fields.height != lines or any(((column == "true") | (column == "false")).any() for column in fields):
+        return None
+    return fields
+
+
+def count_byte(data: bytes, byte: bytes) -> int:
+    """Several times quicker than `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
 
 
 def with_app(raw: pl.DataFrame, app_id: str | None) -> pl.DataFrame:

@@ -1,0 +1,99 @@
+"""One file's rows as checked records."""
+
+from collections.abc import Iterator
+
+import msgspec
+import polars as pl
+from msgspec import structs
+
+from encoders.errors import ForeshockError
+from streams.files.columns import Columns
+from streams.files.dates import Dates
+from streams.files.opening import File
+from streams.files.reading import Chunk, Reading
+from streams.files.tables import table_chunks
+from streams.privacy import WITHHELD
+from streams.records import Batch, Reject, check
+from streams.records.checks import FIELDS
+
+# A file that begins with so many bad records is not worth reading on.
+_PATIENCE_RECORDS = 20_000
+
+
+class Checker:
+    """Checks the chunks of one file, or of one answer of a live source."""
+
+    def __init__(self, source: str, app_id: str | None, columns: Columns, dates: Dates) -> None:
+        self.other_events = 0
+        self._source = source
+        self._app_id = app_id
+        self._columns = columns
+        self._dates = dates
+
+    def check(self, chunk: Chunk) -> Batch:
+        raw = self._columns.fields(chunk.table, self._app_id)
+        self.other_events += chunk.table.height - raw.height
+
+        def original(row: int) -> str:
+            """Only the record's own fields, so that no reviewer's name is kept."""
+            cells = {name: cell for name, cell in raw.row(row, named=True).items() if name in FIELDS and cell}
+            return msgspec.json.encode(cells, enc_hook=str).decode()
+
+        batch = check(raw, self._source, original, read_times_us=self._dates.read_us)
+        unparsed = chunk.rejects
+        if "device_id" in raw or not all(map(self._columns.wanted, chunk.header)):
+            # Nothing tells which cell of a broken row is a name or a device's id. JSON has been seen to already.
+            unparsed = [r if "JSON" in r.reason else structs.replace(r, record=WITHHELD) for r in unparsed]
+        return Batch(batch.records, sorted([*unparsed, *batch.rejects], key=lambda reject: reject.position))
+
+
+def checked_batches(file: File, app_id: str | None, reading: Reading, notes: list[str]) -> Iterator[Batch]:
+    """Adds to `notes` what a person should know about how the file was read."""
+    columns = Columns(reading.columns)
+
+    def fields_again() -> Iterator[pl.DataFrame]:
+        return (columns.fields(chunk.table, app_id) for chunk in table_chunks(file, columns.wanted))
+
+    dates = Dates(file.name, reading, fields_again)
+    checker = Checker(file.name, app_id, columns, dates)
+    header: dict[str, None] = {}
+    is_usable, rejects = False, list[Reject]()
+    for chunk in table_chunks(file, columns.wanted):
+        header |= dict.fromkeys(chunk.header)
+        batch = checker.check(chunk)
+        is_usable |= not batch.records.is_empty()
+        if not is_usable:
+            rejects += batch.rejects
+            if len(rejects) >= _PATIENCE_RECORDS:
+                break
+        yield batch
+
+    if header and (absent := columns.absent(set(header))):
+        raise ForeshockError(f"{file.name} has no column {reading.columns[absent[0]]!r}; {_listed(list(header))}")
+    if rejects and not is_usable:
+        raise ForeshockError(f"{file.name} holds no usable record ({_cause(rejects[0], list(header))}")
+    if checker.other_events:
+        notes.append(f"{file.name}: {checker.other_events:,} analytics events of other kinds were passed over.")
+    if not is_usable:
+        raise NoRecords(f"{file.name} holds no records")
+    if dates.met_no_zone:
+        notes.append(f"Times with no zone were read as {reading.timezone} (--timezone).")
+
+
+class NoRecords(ForeshockError):
+    """The file is sound but empty, as the export of a quiet day is."""
+
+
+def _cause(first: Reject, header: list[str]) -> str:
+    cause, field = f"at {first.position}: {first.reason})", first.reason.removesuffix(" is missing")
+    if "daily device installs" in map(str.lower, header):
+        return f"{cause}: Play's install reports are daily totals, and Foreshock needs each device's events"
+    if field == "app_id" and first.record != "{}":
+        return f"{cause}; name the app with --app"
+    if field in FIELDS:
+        return f"{cause}; name its column with --column {field}=NAME; {_listed(header)}"
+    return cause
+
+
+def _listed(header: list[str]) -> str:
+    return f"its columns are {', '.join(header)[:300]!r}"

@@ -1,0 +1,91 @@
+"""JSON values as flat rows. The stores' answers have the same shape saved in a file as they have live."""
+
+import re
+from typing import Any
+
+Row = dict[str, str | None]
+
+APP_STORE = {"store": "app_store", "platform": "ios"}
+GOOGLE_PLAY = {"store": "google_play", "platform": "android"}
+_WRAPPERS = ("reviews", "data", "records", "results", "items", "events", "rows")
+
+
+def rows_of(value: Any) -> list[Row]:
+    """One record, or the records of a page."""
+    if not isinstance(value, dict):
+        raise ValueError("it is not an object")
+    if isinstance(value.get("feed"), dict):
+        return feed_rows(value["feed"])
+    for name in _WRAPPERS:
+        # An analytics event has `items` of its own.
+        if isinstance(items := value.get(name), list) and "event_name" not in value and "type" not in value:
+            return [_row(item) for item in items]
+    return [_row(value)]
+
+
+def feed_rows(feed: dict[str, Any]) -> list[Row]:
+    """Apple's public feed. A single entry comes with no list around it, and an entry with no rating is the app."""
+    entries = feed.get("entry", [])
+    return [_feed_row(e) for e in (entries if isinstance(entries, list) else [entries]) if _at(e, "im:rating", "label")]
+
+
+def _feed_row(entry: Any) -> Row:
+    labels = {"review_id": "id", "posted_at": "updated", "rating": "im:rating", "title": "title", "text": "content"}
+    labels |= {"app_version": "im:version", "votes": "im:voteSum"}
+    link = _at(entry, "link", "attributes", "href")
+    country = re.search(r"apple\.com/(\w\w)/", link or "")
+    row = {field: _at(entry, name, "label") for field, name in labels.items()}
+    return {**row, **APP_STORE, "country": country[1] if country else None, "url": link}
+
+
+def connect_row(item: Any) -> Row:
+    names = {"posted_at": "createdDate", "rating": "rating", "title": "title", "text": "body", "country": "territory"}
+    row = {field: _at(item, "attributes", name) for field, name in names.items()}
+    return {"review_id": _at(item, "id"), **row, **APP_STORE}
+
+
+def play_row(item: Any) -> Row:
+    """Play gives no time of posting, leaves out a count of zero, and puts a tab between title and text."""
+    comments = item.get("comments") if isinstance(item, dict) else None
+    own = next((c["userComment"] for c in comments or [] if isinstance(c, dict) and "userComment" in c), None)
+    text = _at(own, "originalText") or _at(own, "text") or ""
+    title, text = text.split("\t", 1) if "\t" in text else ("", text)
+    return {
+        "review_id": _at(item, "reviewId"),
+        "posted_at": _at(own, "lastModified", "seconds"),
+        "rating": _at(own, "starRating"),
+        "title": title,
+        "text": text,
+        "app_version": _at(own, "appVersionName"),
+        "language": _at(own, "reviewerLanguage"),
+        "votes": _at(own, "thumbsUpCount") or "0",
+        **GOOGLE_PLAY,
+    }
+
+
+def _row(item: Any) -> Row:
+    if not isinstance(item, dict):
+        return {}
+    if item.get("type") == "customerReviews":
+        return connect_row(item)
+    if "reviewId" in item and isinstance(item.get("comments"), list):
+        return play_row(item)
+    if isinstance(item.get("im:rating"), dict):
+        return _feed_row(item)
+    row: Row = {}
+    for name, value in item.items():
+        if isinstance(value, dict):
+            row |= {f"{name}.{inner}": _cell(cell) for inner, cell in value.items()}
+        else:
+            row[name] = _cell(value)
+    return row
+
+
+def _at(value: Any, *path: str) -> str | None:
+    for name in path:
+        value = value.get(name) if isinstance(value, dict) else None
+    return _cell(value)
+
+
+def _cell(value: Any) -> str | None:
+    return None if value is None or isinstance(value, dict | list) else str(value)
