@@ -1,14 +1,23 @@
 """Play history for a person who is watching: a progress bar, then a summary."""
 
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import polars as pl
 
 from foreshock import terminal
 from models.alerts import Alert
+from models.paging import REASONS, Standing
+from models.time import DAY_US
 from streams.clock import now_us
+from streams.files.history import History
 from streams.pipeline import Outcome, Pipeline
 from streams.records import Batch, Reject, Tally
-from streams.replay import play
+from streams.replay import batches
+
+_WEEK_US = 7 * DAY_US
+_PAGES_SHOWN = 5
 
 
 @dataclass
@@ -16,30 +25,62 @@ class Summary:
     tally: Tally = field(default_factory=Tally)
     predictions: int = 0
     alerts: list[Alert] = field(default_factory=list)
+    decisions: list[Standing] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
+    #: The first and last time of a review or an app event.
+    span_us: tuple[int, ...] = ()
 
     def add(self, outcome: Outcome) -> None:
         self.tally += outcome.tally
         self.predictions += len(outcome.predictions)
         self.alerts += outcome.alerts
+        self.decisions += [standing for standing in outcome.decisions if standing.line.status == "firing"]
         self.rejects += outcome.rejects
+
+    def cover(self, batch: Batch) -> None:
+        times_us = batch.records.select(pl.col("at_us").filter(pl.col("type") != "votes")).to_series()
+        if len(times_us):
+            self.span_us = (self.span_us[0] if self.span_us else times_us[0], times_us[-1])
 
     def show(self) -> None:
         alerts = {alert.id for alert in self.alerts}
-        pages = {alert.id for alert in self.alerts if alert.severity == "critical"}
+        critical = {alert.id for alert in self.alerts if alert.severity == "critical"}
         terminal.say(f"{self.tally}.")
         terminal.show_rejects(self.rejects)
         terminal.say(
-            f"Predictions: {self.predictions:,}. Alerts: {len(pages):,} critical, {len(alerts - pages):,} warning."
+            f"Predictions: {self.predictions:,}. "
+            f"Alerts: {len(critical):,} critical, {len(alerts - critical):,} warning."
         )
+        if self.span_us and all(standing.decision != "history" for standing in self.decisions):
+            self._show_paging()
+
+    def _show_paging(self) -> None:
+        sent = Counter(standing.sent_as for standing in self.decisions)
+        line = f"Live, these settings would have given: pages {sent['critical']:,}, warnings {sent['warning']:,}"
+        if (weeks := (self.span_us[-1] - self.span_us[0]) / _WEEK_US) >= 1:
+            line += f" ({sent['critical'] / weeks:,.2f} and {sent['warning'] / weeks:,.2f} a week)"
+        terminal.say(f"{line}.")
+        critical = [standing for standing in self.decisions if standing.line.severity == "critical"]
+        for standing in critical if len(critical) <= _PAGES_SHOWN else ():
+            what = "paged" if standing.sent_as == "critical" else REASONS[standing.decision]
+            terminal.say(f"  {standing.line.app_id}: {standing.line.title} [{what}]")
 
 
-def play_with_progress(pipeline: Pipeline, history: Batch, take: Callable[[Outcome], None] | None = None) -> Summary:
-    summary = Summary()
-    with terminal.progress("Replaying", history.records.height) as advance:
-        for outcome, rows in play(pipeline, history, now_us()):
+def play_with_progress(
+    pipeline: Pipeline,
+    history: History,
+    take: Callable[[Outcome], None] | None = None,
+    *,
+    backfill: bool = False,
+) -> Summary:
+    """A replay decides who would have been told at the time. A `backfill` tells nobody."""
+    summary, pipeline = Summary(), replace(pipeline, is_replay=not backfill)
+    with terminal.progress("Replaying", history.height) as advance:
+        for batch in batches(history):
+            outcome = pipeline.process(batch, now_us(), history=backfill)
             summary.add(outcome)
+            summary.cover(batch)
             if take:
                 take(outcome)
-            advance(rows)
+            advance(batch.records.height)
     return summary

@@ -7,6 +7,8 @@ import msgspec
 from pydantic import BaseModel, PlainValidator, model_validator
 
 from models.events import QualityRules
+from models.paging import PagingRules
+from models.spikes import ReviewRules
 from models.votes import VoteModel
 from streams.pipeline import Pipeline
 from streams.store import Store
@@ -25,9 +27,11 @@ def section(rules: type[msgspec.Struct]) -> PlainValidator:
 
 class AppRules(BaseModel, extra="forbid"):
     quality: Annotated[QualityRules, section(QualityRules)] = QualityRules()
+    reviews: Annotated[ReviewRules, section(ReviewRules)] = ReviewRules()
 
 
 class Rules(AppRules):
+    paging: Annotated[PagingRules, section(PagingRules)] = PagingRules()
     # What single apps do differently. A rule that an app leaves out keeps the general value.
     apps: dict[str, AppRules] = {}
 
@@ -42,4 +46,10 @@ class Rules(AppRules):
         return given
 
     def pipeline(self, store: Store, model: VoteModel) -> Pipeline:
-        return Pipeline(store, model, lambda app_id: self.apps.get(app_id, self).quality)
+        return Pipeline(
+            store,
+            model,
+            quality_rules=lambda app_id: self.apps.get(app_id, self).quality,
+            review_rules=lambda app_id: self.apps.get(app_id, self).reviews,
+            paging_rules=self.paging,
+        )

@@ -1,7 +1,7 @@
 """The alert life cycle. Detectors report what they see; the book decides what is news."""
 
 from hashlib import blake2b
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -20,6 +20,19 @@ class Finding(Struct, frozen=True):
     severity: Severity
     title: str
     evidence: dict[str, Any]
+
+
+class Raised(NamedTuple):
+    finding: Finding
+    reason: str
+
+
+class Cleared(NamedTuple):
+    subject: str
+    reason: str
+
+
+Verdict = Raised | Cleared
 
 
 class Alert(Struct, frozen=True):
@@ -67,6 +80,13 @@ class AlertBook(Struct):
     def find(self, kind: Kind, subject: str) -> OpenAlert | None:
         return next((a for a in self.open if a.finding.kind == kind and a.finding.subject == subject), None)
 
+    def announce(self, app_id: str, at_us: int, kind: Kind, verdict: Verdict) -> Alert | None:
+        if isinstance(verdict, Raised):
+            return self.fire(app_id, at_us, verdict.finding, verdict.reason)
+        # Someone may have resolved it by hand.
+        alert = self.find(kind, verdict.subject)
+        return self.resolve(app_id, at_us, alert, verdict.reason) if alert else None
+
     def fire(self, app_id: str, at_us: int, finding: Finding, reason: str) -> Alert | None:
         """Open an alert or escalate it to critical. Return None when the finding is no news."""
         alert = self.find(finding.kind, finding.subject)
@@ -86,7 +106,7 @@ class AlertBook(Struct):
     def resolve(self, app_id: str, at_us: int, alert: OpenAlert, reason: str) -> Alert:
         self.open.remove(alert)
         alert.sequence += 1
-        return _line(alert, app_id, "resolved", at_us, reason)
+        return _line(alert, app_id, "resolved", max(at_us, alert.opened_at_us), reason)
 
 
 def _line(alert: OpenAlert, app_id: str, status: Status, at_us: int, reason: str) -> Alert:

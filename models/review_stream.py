@@ -1,16 +1,15 @@
-"""One batch of the review stream: from changes to predictions and alerts."""
+"""One batch of the review stream: from changes to predictions, issues and alerts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import Struct, field
 
-from models.alerts import Alert, AlertBook, Finding
-from models.reviews import Change, Posted, Review, ReviewKey
-from models.time import DAY_US
+from models import prominence
+from models.alerts import Alert, AlertBook, Kind, Verdict
+from models.issues import Gist, Issue, IssueBook, Reader
+from models.reviews import MAX_COMPLAINT_RATING, Change, Posted, Review, ReviewKey
+from models.spikes import FRESH_US, Complaint, ReviewRules, SpikeWatch
 from models.votes import Prediction, VoteMemory, VoteModel
-
-_WARNING_SPACING_US = 3 * DAY_US
-_WARNING_LIFE_US = 7 * DAY_US
 
 
 class ReviewState(Struct):
@@ -18,6 +17,18 @@ class ReviewState(Struct):
     reviews: int = 0
     votes: VoteMemory = field(default_factory=VoteMemory)
     alerts: AlertBook = field(default_factory=AlertBook)
+    issues: IssueBook = field(default_factory=IssueBook)
+    spikes: SpikeWatch = field(default_factory=SpikeWatch)
+    warnings: prominence.Budget = field(default_factory=prominence.Budget)
+
+    def close_issue(self, app_id: str, issue_id: str, reason: str) -> list[Alert]:
+        """Resolve the alerts that an issue drives."""
+        self.spikes.close(issue_id, self.clock_us)
+        driven = [alert for alert in self.alerts.open if alert.finding.evidence["issue_id"] in self._aliases(issue_id)]
+        return [self.alerts.resolve(app_id, self.clock_us, alert, reason) for alert in driven]
+
+    def _aliases(self, issue_id: str) -> set[str]:
+        return {issue.id for issue in self.issues.issues if issue_id in (issue.id, issue.merged_into)}
 
 
 class Scored(Struct, frozen=True, gc=False):
@@ -40,32 +51,105 @@ class ReviewOutcome(Struct):
 
 
 def apply_reviews(
-    states: dict[str, ReviewState], earlier: dict[ReviewKey, Scored], changes: Sequence[Change], model: VoteModel
+    states: dict[str, ReviewState],
+    earlier: dict[ReviewKey, Scored],
+    changes: Sequence[Change],
+    model: VoteModel,
+    reader: Reader,
+    rules: Callable[[str], ReviewRules],
 ) -> ReviewOutcome:
-    complaints = [c.review.body for c in changes if isinstance(c, Posted) and c.review.is_complaint]
+    texts = [change.review.body for change in changes if _has_new_text(change)]
+    vectors = model.encoder.encode(texts)
     memories = {app_id: state.votes for app_id, state in states.items()}
     known = {key: scored.prediction for key, scored in earlier.items()}
-    predictions = model.predict(memories, known, changes, model.encoder.encode(complaints))
+    predictions = model.predict(memories, known, changes, vectors)
 
-    outcome = ReviewOutcome()
+    outcome, newest, gists = ReviewOutcome(), dict(earlier), iter(reader.gists(texts, vectors))
+    apps = {app_id: AppStream(app_id, state, reader, rules(app_id), outcome) for app_id, state in states.items()}
     for change, prediction in zip(changes, predictions, strict=True):
         review = change.review
-        state = states[review.app_id]
-        if isinstance(change, Posted):
-            state.clock_us = max(state.clock_us, review.updated_at_us)
-            state.reviews += change.replaces is None
-            for alert in [a for a in state.alerts.open if state.clock_us - a.opened_at_us >= _WARNING_LIFE_US]:
-                outcome.alerts.append(state.alerts.resolve(review.app_id, state.clock_us, alert, "a week has passed"))
-        if prediction:
-            outcome.predictions.append(Scored(prediction))
-            if prediction.prominent and (warning := _warn(state, review, prediction)):
-                outcome.alerts.append(warning)
+        gist = next(gists) if _has_new_text(change) else None
+        if scored := apps[review.app_id].apply(change, gist, prediction, newest.get(review.key)):
+            newest[review.key] = scored
     return outcome
 
 
-def _warn(state: ReviewState, review: Review, prediction: Prediction) -> Alert | None:
-    if any(state.clock_us - alert.opened_at_us < _WARNING_SPACING_US for alert in state.alerts.open):
-        return None
-    evidence = {"review_id": review.review_id, "quotes": [review.body[:300]], "p_prominent": prediction.p_prominent}
-    finding = Finding("prominent_issue", review.review_id, "warning", "A complaint may gather many votes", evidence)
-    return state.alerts.fire(review.app_id, state.clock_us, finding, "predicted to pass 100 votes")
+def _has_new_text(change: Change) -> bool:
+    return isinstance(change, Posted) and change.review.is_complaint
+
+
+class AppStream(Struct):
+    """Takes one app's changes, one at a time, so that nothing depends on where a batch ends."""
+
+    app_id: str
+    state: ReviewState
+    reader: Reader
+    rules: ReviewRules
+    outcome: ReviewOutcome
+
+    def apply(
+        self, change: Change, gist: Gist | None, prediction: Prediction | None, earlier: Scored | None
+    ) -> Scored | None:
+        """`earlier` is the review's last prediction. Return its new one."""
+        review, state = change.review, self.state
+        former = state.issues.find(earlier.issue_id) if earlier and (prediction or isinstance(change, Posted)) else None
+        if isinstance(change, Posted):
+            if earlier and former and change.replaces and change.replaces.is_complaint:
+                former.remove(change.replaces)
+                former.expect(earlier.prediction, -1)
+            issue = self._post(change, gist, was_counted=earlier is not None)
+            issue_id, now_us = issue.id if issue else None, state.clock_us
+        elif earlier and prediction:
+            issue, issue_id = former, former.id if former else earlier.issue_id
+            now_us = max(state.clock_us, change.count.observed_at_us)
+            if issue:
+                issue.expect(earlier.prediction, -1)
+        else:
+            return None
+        if prediction is None:
+            return None
+        if issue:
+            issue.expect(prediction, 1)
+            self._warn(issue, review, prediction, now_us)
+        self.outcome.predictions.append(scored := Scored(prediction, issue_id))
+        return scored
+
+    def _post(self, change: Posted, gist: Gist | None, was_counted: bool) -> Issue | None:
+        review, state = change.review, self.state
+        if review.updated_at_us > state.clock_us:
+            state.clock_us = review.updated_at_us
+            self._check_ends()
+        if change.replaces is None:
+            state.reviews += 1
+            state.spikes.note(review, state.clock_us)
+        elif change.replaces.rating <= MAX_COMPLAINT_RATING:
+            was_counted = True
+
+        issue = None
+        if gist is not None:
+            if state.issues.is_full:
+                state.issues.retire({alert.finding.evidence["issue_id"] for alert in state.alerts.open})
+            issue = state.issues.file(review, gist, self.reader)
+        if review.rating <= MAX_COMPLAINT_RATING and not was_counted:
+            complaint = Complaint(review, gist, issue)
+            verdicts = state.spikes.hear(complaint, state.clock_us, state.issues, self.reader, self.rules)
+            self._announce("review_spike", verdicts, state.clock_us)
+        return issue
+
+    def _check_ends(self) -> None:
+        state, now_us = self.state, self.state.clock_us
+        self._announce("review_spike", state.spikes.check_ends(now_us, self.rules), now_us)
+        if state.alerts.open:
+            self._announce("prominent_issue", prominence.expire(state.alerts, now_us), now_us)
+
+    def _warn(self, issue: Issue, review: Review, prediction: Prediction, now_us: int) -> None:
+        state = self.state
+        if now_us - review.updated_at_us > FRESH_US or any(s.issue_id == issue.id for s in state.spikes.open):
+            return
+        if warning := prominence.warn(state.warnings, issue, review, prediction, now_us, self.rules):
+            self._announce("prominent_issue", [warning], now_us)
+
+    def _announce(self, kind: Kind, verdicts: Iterable[Verdict], at_us: int) -> None:
+        for verdict in verdicts:
+            if line := self.state.alerts.announce(self.app_id, at_us, kind, verdict):
+                self.outcome.alerts.append(line)

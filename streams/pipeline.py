@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -10,13 +11,17 @@ from sqlalchemy import Connection
 
 from models.alerts import Alert
 from models.events import LATENESS_US, QualityRules, apply_events
+from models.issues import Reader
+from models.paging import PagingRules, People, Standing, nobody
 from models.review_stream import Scored, apply_reviews
 from models.reviews import Change, VoteCount
+from models.spikes import ReviewRules
 from models.time import HOUR_US
 from models.votes import VoteModel
 from streams import privacy
+from streams.paging import Pager, Timing
 from streams.records import Batch, Reject, Tally, app_events, encode_json, review_records
-from streams.store import Store, alerts, outbox, positions, rejects, states
+from streams.store import Store, outbox, positions, rejects, states
 
 
 class Span(NamedTuple):
@@ -41,12 +46,16 @@ class Routes:
     predictions: Sequence[str] = ()
     alerts: Sequence[str] = ()
     rejects: Sequence[str] = ()
+    #: `alerts` get every line as it is. People get only what is decided for them.
+    people: People = field(default=nobody, kw_only=True)
 
 
 @dataclass
 class Outcome:
     predictions: list[Scored] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
+    #: What was decided for those lines, and for earlier ones that have reached people only now.
+    decisions: list[Standing] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     used: int = 0
     repeated: int = 0
@@ -64,23 +73,38 @@ class Pipeline:
     model: VoteModel
     quality_rules: Callable[[str], QualityRules] = lambda app_id: QualityRules()
     routes: Routes = Routes()
+    review_rules: Callable[[str], ReviewRules] = lambda app_id: ReviewRules()
+    paging_rules: PagingRules = field(default_factory=PagingRules)
+    #: Decide for people as if each alert were received at its own time.
+    is_replay: bool = False
 
-    def process(self, batch: Batch, received_at_us: int = 0, span: Span | None = None) -> Outcome:
-        """Apply a batch whose counts have been split off. With a `span`, no offset is applied twice or skipped."""
+    def process(
+        self, batch: Batch, received_at_us: int = 0, span: Span | None = None, *, history: bool = False
+    ) -> Outcome:
+        """Apply a batch whose counts have been split off. With a `span`, no offset is applied twice or skipped.
+
+        Alerts that are raised on `history` reach nobody, unless they are still firing once their stream is live.
+        """
+        timing: Timing = "history" if history else "replay" if self.is_replay else "live"
         key = self.store.device_key
         with self.store.transaction() as db:
             if span:
                 batch = _advance(db, batch, span)
             outcome = Outcome(rejects=list(batch.rejects))
             is_event = batch.records["type"] == "app_event"
+            alerting: set[str] = set()
             if not is_event.all():
-                self._apply_reviews(db, batch.records.filter(~is_event), outcome)
+                alerting |= self._apply_reviews(db, batch.records.filter(~is_event), outcome)
             if is_event.any():
-                self._apply_events(db, batch.records.filter(is_event), key, outcome)
+                alerting |= self._apply_events(db, batch.records.filter(is_event), key, outcome)
+            outcome.decisions = self._pager.save(db, outcome.alerts, received_at_us, timing)
+            if alerting and timing == "live":
+                outcome.decisions += self._pager.catch_up(db, received_at_us, alerting)
             self._save_outputs(db, outcome, [privacy.conceal(r, key) for r in outcome.rejects], received_at_us)
         return outcome
 
-    def _apply_reviews(self, db: Connection, rows: pl.DataFrame, outcome: Outcome) -> None:
+    def _apply_reviews(self, db: Connection, rows: pl.DataFrame, outcome: Outcome) -> set[str]:
+        """Return the apps that have an open alert."""
         records = review_records(rows)
         apps = states.REVIEW_STATES.lock(db, rows["app_id"].unique())
         ledger = states.load_ledger(db, {record.key for record in records})
@@ -96,7 +120,7 @@ class Pipeline:
                 outcome.used += not carried
             else:
                 outcome.repeated += not carried
-        result = apply_reviews(apps, earlier, changes, self.model)
+        result = apply_reviews(apps, earlier, changes, self.model, self._reader, self.review_rules)
 
         states.save_ledger(db, ledger, dict.fromkeys(change.review.key for change in changes))
         states.save_predictions(db, result.predictions)
@@ -104,8 +128,9 @@ class Pipeline:
         outcome.predictions += result.predictions
         outcome.alerts += result.alerts
         outcome.rejects += _refuse(rows, unknown, "the votes are for a review that has not been seen")
+        return {app_id for app_id, state in apps.items() if state.alerts.open}
 
-    def _apply_events(self, db: Connection, rows: pl.DataFrame, key: bytes, outcome: Outcome) -> None:
+    def _apply_events(self, db: Connection, rows: pl.DataFrame, key: bytes, outcome: Outcome) -> set[str]:
         events = app_events(rows)
         events = events.with_columns(privacy.hash_devices(events, key)).drop("device_id")
         apps = states.EVENT_STATES.lock(db, events["app_id"].unique())
@@ -119,21 +144,33 @@ class Pipeline:
         outcome.repeated += result.repeated
         reason = f"the event is more than {LATENESS_US // HOUR_US} hours behind its app's newest event"
         outcome.rejects += _refuse(rows, list(result.late), reason)
+        return {app_id for app_id, state in apps.items() if state.alerts.open}
 
-    def save_alerts(self, db: Connection, lines: Sequence[Alert]) -> None:
-        """Store alert lines and queue their delivery, within the caller's transaction."""
-        alerts.save(db, lines)
-        _enqueue(db, self.routes.alerts, lines)
+    def save_alerts(self, db: Connection, lines: Sequence[Alert], now_us: int = 0) -> list[Standing]:
+        """Store alert lines, decide who hears of them and queue their delivery, within the caller's transaction."""
+        return self._pager.save(db, lines, now_us or max((line.at_us for line in lines), default=0))
+
+    def catch_up(self, now_us: int) -> list[Standing]:
+        """Call every minute or so: an alert that was held back need not wait for its app's next record."""
+        with self.store.transaction() as db:
+            return self._pager.catch_up(db, now_us)
+
+    @cached_property
+    def _pager(self) -> Pager:
+        return Pager(self.paging_rules, self.routes.people, self.routes.alerts)
+
+    @cached_property
+    def _reader(self) -> Reader:
+        return Reader(self.model.encoder)
 
     def _save_outputs(self, db: Connection, outcome: Outcome, refused: list[Reject], received_at_us: int) -> None:
-        self.save_alerts(db, outcome.alerts)
         _enqueue(db, self.routes.predictions, outcome.predictions)
         rejects.save(db, refused, received_at_us)
         for destination in self.routes.rejects:
             outbox.enqueue(db, destination, [""] * len(refused), [msgspec.json.encode(r) for r in refused])
 
 
-def _enqueue(db: Connection, destinations: Sequence[str], lines: Sequence[Scored | Alert]) -> None:
+def _enqueue(db: Connection, destinations: Sequence[str], lines: Sequence[Scored]) -> None:
     for destination in destinations:
         payloads = [msgspec.json.encode(line.to_record()) for line in lines]
         outbox.enqueue(db, destination, [line.app_id for line in lines], payloads)

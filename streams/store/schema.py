@@ -76,6 +76,7 @@ predictions = Table(
     Column("issue_id", Text),
     Column("expected_votes", Double, nullable=False),
     Column("prediction", LargeBinary, nullable=False),
+    Index("predictions_by_issue", "app_id", "issue_id"),
 )
 
 devices = Table(
@@ -111,7 +112,25 @@ alerts = Table(
     Column("title", Text, nullable=False),
     Column("evidence", JSON, nullable=False),
     Column("reason", Text, nullable=False),
+    # What was decided for people: the fields of `Standing`.
+    Column("opened_at_us", BigInteger, nullable=False),
+    Column("decision", Text, nullable=False),
+    Column("decided_at_us", BigInteger, nullable=False),
+    Column("sent_as", Text),
+    Column("told_as", Text),
+    Column("acknowledged_at_us", BigInteger),
+    *(Column(name, JSON, nullable=False) for name in ("destinations", "told", "related", "feeds")),
     Index("alerts_by_app", "app_id", "at_us"),
+    Index("alerts_by_status", "is_latest", "status", "app_id"),
+    Index("alerts_by_decision", "decided_at_us"),
+)
+
+mutes = Table(
+    "mutes",
+    metadata,
+    Column("app_id", Text, primary_key=True),
+    Column("scope", Text, primary_key=True),
+    Column("until_us", BigInteger, nullable=False),
 )
 
 rejects = Table(

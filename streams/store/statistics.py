@@ -17,6 +17,16 @@ WINDOWS_US = {"1h": HOUR_US, "24h": DAY_US, "7d": 7 * DAY_US}
 _APPS_PER_READ = 500
 
 
+class Complaints(Struct, frozen=True):
+    """Reviews of one or two stars, without those of issues that are known or fixed."""
+
+    #: In the 24 hours before the app's clock.
+    last_day: int
+    #: None while the app is learning, and for one without reviews.
+    usual_per_day: float | None
+    learning_until_us: int | None
+
+
 class App(Struct, frozen=True):
     app_id: str
     reviews: ReviewState
@@ -24,6 +34,15 @@ class App(Struct, frozen=True):
 
     def totals(self) -> dict[str, Any]:
         return {"app_id": self.app_id, "reviews": self.reviews.reviews, **structs.asdict(self.events.totals)}
+
+    def complaints(self) -> Complaints:
+        volume, clock_us = self.reviews.spikes.volume, self.reviews.clock_us
+        usual = volume.baseline(clock_us)
+        return Complaints(
+            volume.complaints.count(clock_us, DAY_US),
+            usual.complaints_per_day if usual else None,
+            None if usual or not volume.days else volume.learning_until_us,
+        )
 
 
 class Rolling(Struct, frozen=True):

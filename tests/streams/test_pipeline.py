@@ -123,7 +123,7 @@ def test_a_batch_that_fails_leaves_no_trace(pipeline):
         raise RuntimeError("the rules failed")
 
     class BrokenRoutes:
-        predictions, alerts = ["predictions"], []
+        predictions, alerts, people = ["predictions"], [], None
         rejects = property(broken)
 
     records = batch(review(), event(), {"rating": 9})

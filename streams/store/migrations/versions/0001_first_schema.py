@@ -36,10 +36,22 @@ def upgrade() -> None:
         sa.Column("title", sa.Text(), nullable=False),
         sa.Column("evidence", sa.JSON(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("opened_at_us", sa.BigInteger(), nullable=False),
+        sa.Column("decision", sa.Text(), nullable=False),
+        sa.Column("decided_at_us", sa.BigInteger(), nullable=False),
+        sa.Column("sent_as", sa.Text(), nullable=True),
+        sa.Column("told_as", sa.Text(), nullable=True),
+        sa.Column("acknowledged_at_us", sa.BigInteger(), nullable=True),
+        sa.Column("destinations", sa.JSON(), nullable=False),
+        sa.Column("told", sa.JSON(), nullable=False),
+        sa.Column("related", sa.JSON(), nullable=False),
+        sa.Column("feeds", sa.JSON(), nullable=False),
         sa.PrimaryKeyConstraint("id", "sequence"),
     )
     with op.batch_alter_table("alerts", schema=None) as batch_op:
         batch_op.create_index("alerts_by_app", ["app_id", "at_us"], unique=False)
+        batch_op.create_index("alerts_by_decision", ["decided_at_us"], unique=False)
+        batch_op.create_index("alerts_by_status", ["is_latest", "status", "app_id"], unique=False)
 
     op.create_table(
         "app_states",
@@ -78,6 +90,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "mutes",
+        sa.Column("app_id", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("until_us", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("app_id", "scope"),
+    )
+    op.create_table(
         "outbox",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("destination", sa.Text(), nullable=False),
@@ -104,6 +123,9 @@ def upgrade() -> None:
         sa.Column("prediction", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("app_id", "review_id"),
     )
+    with op.batch_alter_table("predictions", schema=None) as batch_op:
+        batch_op.create_index("predictions_by_issue", ["app_id", "issue_id"], unique=False)
+
     op.create_table(
         "rejects",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),

@@ -1,0 +1,122 @@
+import re
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, BadParameter, Option
+
+from foreshock import options
+
+if TYPE_CHECKING:
+    from streams.store import Store
+
+Action = Literal[
+    "list", "show", "ack", "resolve", "mute", "unmute", "issues", "fixed", "known", "watch", "rename", "merge"
+]
+_OPERANDS: dict[Action, str] = {
+    "list": "",
+    "show": "ALERT",
+    "ack": "ALERT",
+    "resolve": "ALERT",
+    "mute": "ALERT|APP DURATION",
+    "unmute": "ALERT|APP",
+    "issues": "APP",
+    "fixed": "APP ISSUE VERSION",
+    "known": "APP ISSUE",
+    "watch": "APP ISSUE",
+    "rename": "APP ISSUE TITLE",
+    "merge": "APP ISSUE INTO",
+}
+_SECONDS = {"m": 60, "h": 3_600, "d": 86_400}
+
+
+def alerts(
+    action: Annotated[Action, Argument(metavar="[ACTION]", help="One of the above.")] = "list",
+    operands: Annotated[list[str] | None, Argument(metavar="[OPERAND]...", help="What the action needs.")] = None,
+    app: Annotated[str | None, Option(metavar="ID", help="List only this app's alerts.")] = None,
+    everything: Annotated[bool, Option("--all", help="List resolved alerts too.")] = False,
+    limit: Annotated[int, Option(min=1, max=100_000, help="The most rows to list.")] = 50,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
+    store: options.Store = None,
+) -> None:
+    """List, acknowledge, mute and resolve alerts, and sort out issues.
+
+    \b
+    list                      The alerts that are firing, worst first.
+    show ALERT                An alert's life, its evidence, and who was told.
+    ack ALERT                 Someone is on it: its escalation wakes nobody.
+    resolve ALERT             Close it.
+    mute ALERT|APP DURATION   Hold back its messages, such as for 30m, 4h or 7d.
+    unmute ALERT|APP          End a mute.
+    issues APP                The app's baseline and its issues.
+    fixed APP ISSUE VERSION   Only a later version reopens it.
+    known APP ISSUE           It is no fault: leave it out of the counts.
+    watch APP ISSUE           Undo known or fixed.
+    rename APP ISSUE TITLE    Give it a title of your own.
+    merge APP ISSUE INTO      Two issues are one problem.
+    """
+    words = operands or []
+    if len(words) != len(_OPERANDS[action].split()):
+        raise BadParameter(f"use: foreshock alerts {action} {_OPERANDS[action]}")
+
+    from contextlib import closing
+    from pathlib import Path
+
+    from encoders.errors import ForeshockError
+    from foreshock.listing import Listing
+    from foreshock.settings import load_settings
+    from foreshock.terminal import say
+    from streams.store import Store
+
+    location = load_settings(store=store).store.get_secret_value()
+    if "://" not in location and not Path(location).exists():
+        raise ForeshockError(f"there is no store {location}: give the running monitor's with --store")
+    with closing(Store.open(location)) as opened:
+        listing = Listing(opened, limit, as_json)
+        if action == "list":
+            listing.alerts(app, None if everything else "firing")
+        elif action == "show":
+            listing.alert(words[0])
+        elif action == "issues":
+            listing.issues(words[0])
+        else:
+            say(_act(opened, action, words))
+
+
+def _act(store: "Store", action: Action, words: list[str]) -> str:
+    from models.time import SECOND_US, rfc3339
+    from streams import triage
+    from streams.clock import now_us
+
+    now = now_us()
+    match action, words:
+        case "ack", [alert]:
+            triage.acknowledge(store, alert, now)
+            return f"Acknowledged {alert}."
+        case "resolve", [alert]:
+            triage.resolve(store, alert, now)
+            return f"Resolved {alert}."
+        case "mute", [target, duration]:
+            until_us = (now // SECOND_US + _seconds(duration)) * SECOND_US
+            triage.mute(store, target, until_us, now)
+            return f"Muted {target} until {rfc3339(until_us)}."
+        case "unmute", [target]:
+            triage.mute(store, target, now, now)
+            return f"{target} has no mute of its own now."
+        case "fixed", [app, issue, version]:
+            triage.mark_fixed(store, app, issue, version, now)
+            return f"Marked {issue} as fixed in {version}."
+        case "known" | "watch", [app, issue]:
+            triage.mark_known(store, app, issue, now, known=action == "known")
+            return f"{issue} is left out of the counts." if action == "known" else f"{issue} counts again."
+        case "rename", [app, issue, title]:
+            triage.rename(store, app, issue, title)
+            return f"Renamed {issue}."
+        case _:
+            app, issue, into = words
+            triage.merge(store, app, issue, into, now)
+            return f"Merged {issue} into {into}."
+
+
+def _seconds(duration: str) -> int:
+    if not (parts := re.fullmatch(r"([1-9]\d{0,3})([mhd])", duration)):
+        raise BadParameter("give a duration such as 30m, 4h or 7d")
+    return int(parts[1]) * _SECONDS[parts[2]]

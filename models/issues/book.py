@@ -1,0 +1,106 @@
+"""One app's issues: each complaint joins the nearest, or begins a new one."""
+
+from collections.abc import Collection
+from math import log2, sqrt
+
+from msgspec import Struct
+
+from models.issues.gists import ALIKE, Gist, Reader, pack, quantise, unpack
+from models.issues.issue import Issue
+from models.issues.wording import TITLE_CHARS, excerpt
+from models.reviews import Review
+from models.time import DAY_US
+
+MAX_ISSUES = 192
+# The newest issues are safe from retirement, so that even in a busy app each has time to meet its second complaint.
+_SHELTERED, _RETIRED_AT_ONCE = 48, 16
+_DOUBLING_WORTH_US, _TRIAGE_WORTH_US = 14 * DAY_US, 365 * DAY_US
+# After this many complaints the centre stands still, so that an id cannot drift to another meaning.
+_SHAPING_REVIEWS = 27
+_RETITLED_AT = (3, 9, _SHAPING_REVIEWS)
+_FULL_QUOTE_CHARS = 80
+
+
+class IssueBook(Struct, omit_defaults=True):
+    issues: list[Issue] = []
+    #: A packed gist for each issue.
+    centres: bytearray = bytearray()
+    #: How many were ever begun. An id is never given twice.
+    begun: int = 0
+
+    def find(self, issue_id: str | None) -> Issue | None:
+        """The issue, or the one that it was merged into. None once it has been retired."""
+        issue = next((issue for issue in self.issues if issue.id == issue_id), None) if issue_id else None
+        return self.find(issue.merged_into) if issue and issue.merged_into else issue
+
+    def current(self) -> list[Issue]:
+        return [issue for issue in self.issues if issue.reviews and not issue.merged_into]
+
+    def file(self, review: Review, gist: Gist, reader: Reader) -> Issue:
+        row, likeness = len(self.issues), 0.0
+        centres = unpack(self.centres, len(gist))
+        if self.issues:
+            likenesses = centres @ gist
+            row = int(likenesses.argmax())
+            likeness = float(likenesses[row])
+        if likeness < reader.same_issue:
+            return self._begin(review, gist, reader)
+
+        nearest = self.issues[row]
+        issue = self.find(nearest.merged_into) or nearest
+        issue.add(review, _merit(review, likeness))
+        if nearest.shaped_by < _SHAPING_REVIEWS:
+            centre = self._shape(row, centres[row], gist)
+            if nearest.shaped_by in _RETITLED_AT and nearest is issue and not issue.is_renamed:
+                issue.title = reader.title([quote.text for quote in issue.quotes], centre)
+        return issue
+
+    def merge(self, source: Issue, target: Issue) -> None:
+        """The source keeps its centre, and passes on the complaints that come to it."""
+        target.absorb(source)
+        target.has_absorbed = True
+        source.merged_into, source.quotes = target.id, []
+        for issue in self.issues:
+            if issue.merged_into == source.id:
+                issue.merged_into = target.id
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.issues) >= MAX_ISSUES
+
+    def retire(self, in_use: Collection[str]) -> None:
+        """Forget the issues that are smallest and longest unseen."""
+        spare = [issue for issue in self.issues[:-_SHELTERED] if issue.id not in in_use]
+        retired = {issue.id for issue in sorted(spare, key=self._worth)[:_RETIRED_AT_ONCE]}
+        width = len(self.centres) // len(self.issues)
+        for row in reversed(range(len(self.issues))):
+            if self.issues[row].id in retired or self.issues[row].merged_into in retired:
+                del self.issues[row], self.centres[row * width : (row + 1) * width]
+
+    def _worth(self, issue: Issue) -> float:
+        target = self.find(issue.merged_into) or issue
+        size_us = log2(max(target.reviews, 1)) * _DOUBLING_WORTH_US
+        return target.last_seen_us + size_us + issue.is_triaged * _TRIAGE_WORTH_US
+
+    def _begin(self, review: Review, gist: Gist, reader: Reader) -> Issue:
+        self.begun += 1
+        at_us = review.updated_at_us
+        issue = Issue(f"i{self.begun}", excerpt(review.body, TITLE_CHARS), at_us, at_us, shaped_by=1, weight=1.0)
+        issue.add(review, _merit(review, reader.same_issue))
+        self.issues.append(issue)
+        self.centres += pack(gist)
+        return issue
+
+    def _shape(self, row: int, centre: Gist, gist: Gist) -> Gist:
+        issue, width = self.issues[row], len(gist)
+        total = centre * issue.weight + gist
+        issue.shaped_by += 1
+        issue.weight = sqrt(issue.weight**2 + 2 * issue.weight * float(centre @ gist) / ALIKE + 1)
+        centre = quantise(total / (issue.weight * sqrt(ALIKE)))
+        self.centres[row * width : (row + 1) * width] = pack(centre)
+        return centre
+
+
+def _merit(review: Review, likeness: float) -> float:
+    """A good quote is typical of its issue, and long enough to give some detail."""
+    return likeness * sqrt(min(len(review.body) / _FULL_QUOTE_CHARS, 1))

@@ -1,0 +1,120 @@
+"""One problem that an app's users write about."""
+
+import re
+from typing import Any
+
+from msgspec import Struct
+
+from models.issues.wording import excerpt
+from models.reviews import Review
+from models.time import rfc3339
+from models.votes import Prediction
+
+MAX_QUOTES = 3
+_MAX_VERSIONS = 8
+
+
+class Quote(Struct, frozen=True, gc=False, array_like=True):
+    review_id: str
+    text: str
+    merit: float
+
+
+class Issue(Struct, omit_defaults=True):
+    id: str
+    title: str
+    first_seen_us: int
+    last_seen_us: int
+    reviews: int = 0
+    expected_votes: float = 0.0
+    #: Reviews by app version, for the versions named most lately.
+    versions: dict[str, int] = {}
+    quotes: list[Quote] = []
+    #: How many complaints have shaped its centre, and the length of their sum.
+    shaped_by: int = 0
+    weight: float = 0.0
+    warned_at_us: int | None = None
+    #: The expected number of its complaints that stand out by their votes.
+    standouts: float = 0.0
+
+    # What people have said about it.
+    is_renamed: bool = False
+    is_known: bool = False
+    has_absorbed: bool = False
+    merged_into: str = ""
+    fixed_in: str = ""
+
+    @property
+    def is_triaged(self) -> bool:
+        return self.is_renamed or self.is_known or self.has_absorbed or bool(self.merged_into or self.fixed_in)
+
+    def excuses(self, version: str) -> bool:
+        """Whether a complaint is to be expected: the issue is no fault, or the writer may not have the fix."""
+        return self.is_known or (bool(self.fixed_in) and release_order(version) < release_order(self.fixed_in))
+
+    def add(self, review: Review, merit: float) -> None:
+        self.reviews += 1
+        self._span(review.updated_at_us, review.updated_at_us)
+        self._count_version(review.app_version, 1)
+        if len(self.quotes) < MAX_QUOTES or merit > self.quotes[-1].merit:
+            self._offer(Quote(review.review_id, excerpt(review.body), merit))
+
+    def remove(self, review: Review) -> None:
+        self.reviews -= 1
+        self._count_version(review.app_version, -1)
+        self.quotes = [quote for quote in self.quotes if quote.review_id != review.review_id]
+
+    def expect(self, prediction: Prediction, sign: int) -> None:
+        """Add a complaint's predicted votes to the sums, or take them out."""
+        self.expected_votes = max(self.expected_votes + sign * prediction.expected_votes, 0.0)
+        self.standouts = max(self.standouts + sign * prediction.p_standout, 0.0)
+
+    def absorb(self, other: "Issue") -> None:
+        self.reviews += other.reviews
+        self.expected_votes += other.expected_votes
+        self.warned_at_us = self.warned_at_us or other.warned_at_us
+        self._span(other.first_seen_us, other.last_seen_us)
+        for version, count in other.versions.items():
+            self._count_version(version, count)
+        for quote in other.quotes:
+            self._offer(quote)
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "issue_id": self.id,
+            "title": self.title,
+            "reviews": self.reviews,
+            "expected_votes": round(self.expected_votes, 1),
+            "first_seen": rfc3339(self.first_seen_us),
+            "last_seen": rfc3339(self.last_seen_us),
+            "versions": self.versions,
+            "quotes": [quote.text for quote in self.quotes],
+            "known": self.is_known,
+            "fixed_in": self.fixed_in or None,
+        }
+
+    def _span(self, first_us: int, last_us: int) -> None:
+        self.first_seen_us, self.last_seen_us = min(self.first_seen_us, first_us), max(self.last_seen_us, last_us)
+
+    def _count_version(self, version: str, change: int) -> None:
+        if version and (count := self.versions.pop(version, 0) + change) > 0:
+            self.versions[version] = count
+            if len(self.versions) > _MAX_VERSIONS:
+                del self.versions[next(iter(self.versions))]
+
+    def _offer(self, quote: Quote) -> None:
+        if all(quote.text != other.text for other in self.quotes):
+            self.quotes = sorted([*self.quotes, quote], key=lambda q: -q.merit)[:MAX_QUOTES]
+
+
+def release_order(version: str) -> list[int]:
+    """The leading numbers of a version. What follows them, such as a build, is left out.
+
+    >>> release_order("") < release_order("v4.9") < release_order("4.10") == release_order("4.10.0 (812)")
+    True
+    """
+    dotted = re.search(r"\d{1,18}(\.\d{1,18})*", version)
+    numbers = [int(part) for part in dotted[0].split(".")] if dotted else []
+    while numbers and not numbers[-1]:
+        numbers.pop()
+    return numbers

@@ -1,0 +1,19 @@
+"""Decide, for each line of an alert, who hears of it and why."""
+
+from models.paging.desk import Desk, People, nobody
+from models.paging.rules import PagingRules
+from models.paging.standing import HELD, REASONS, WHOLE_APP, Decision, Standing, mute_scope, muted_until
+
+__all__ = [
+    "HELD",
+    "REASONS",
+    "WHOLE_APP",
+    "Decision",
+    "Desk",
+    "PagingRules",
+    "People",
+    "Standing",
+    "mute_scope",
+    "muted_until",
+    "nobody",
+]

@@ -1,0 +1,113 @@
+"""A rise put into words: what drives it, in which version, and the reviews that say so."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from models.issues import Gist, IssueBook, Reader
+from models.issues.gists import centre_of
+from models.issues.issue import MAX_QUOTES
+from models.spikes.recent import RECENT_ROWS, Recent, Row
+from models.spikes.versions import Version
+from models.time import DAY_US, HOUR_US, MINUTE_US, rfc3339
+
+Scope = Literal["app", "issue", "version", "regression"]
+
+_TITLE_SOURCES = 8
+_BLAME_SHARE = 0.6
+
+
+class Rise(NamedTuple):
+    scope: Scope
+    surprise: float
+    complaints: int
+    usual: float
+    #: Just before its first complaint can have come.
+    start_us: int
+    end_us: int
+    #: The recent rows that make it up, where the test has picked them out.
+    rows: Sequence[int] = ()
+    version: str = ""
+
+
+class Cause(NamedTuple):
+    issue_id: str
+    #: The rows that tell of it, the most typical first.
+    rows: list[Row]
+    centre: Gist
+
+
+def find_cause(rise: Rise, recent: Recent, reader: Reader) -> Cause | None:
+    """The subject that accounts for most of the rise. None if its complaints say nothing."""
+    first = max(recent.place_of(rise.start_us + 1), len(recent.rows) - RECENT_ROWS)
+    during = range(first, recent.place_of(rise.end_us + 1))
+    places = list(rise.rows) or [
+        place for place in during if recent.rows[place].is_counted and rise.version in ("", recent.rows[place].version)
+    ]
+    if not places:
+        return None
+    gists = recent.gists()
+    own = gists[places]
+    if not rise.rows:
+        # Kin in the rise beyond what the earlier complaints would give, each counted by how close it is.
+        kinship = np.maximum(own @ gists.T - reader.same_issue / 2, 0).astype(np.float64)
+        excess = kinship[:, places].sum(axis=1) - kinship[range(len(places)), places]
+        if first:
+            excess -= kinship[:, :first].mean(axis=1) * len(places) * min(rise.usual / rise.complaints, 1)
+        kin = np.flatnonzero(kinship[excess.argmax(), places])
+        places, own = [places[k] for k in kin], own[kin]
+    centre = centre_of(own)
+    rows = [recent.rows[places[k]] for k in np.argsort(-(own @ centre), kind="stable")]
+    return Cause(Counter(row.issue_id for row in rows).most_common(1)[0][0], rows, centre)
+
+
+def blame(rise: Rise, cause: Cause | None, versions: dict[str, Version]) -> str:
+    """The version that most of the complaints name, if it is new."""
+    named = Counter(row.version for row in (cause.rows if cause else ()) if row.version)
+    if rise.version or not named:
+        return rise.version
+    name, count = named.most_common(1)[0]
+    is_new = name in versions and versions[name].is_new(rise.end_us)
+    return name if is_new and count >= max(2, _BLAME_SHARE * named.total()) else ""
+
+
+def describe(
+    rise: Rise, cause: Cause | None, version: str, issues: IssueBook, reader: Reader
+) -> tuple[str, dict[str, Any]]:
+    """The title and the evidence."""
+    texts = list(dict.fromkeys(row.text for row in cause.rows)) if cause else []
+    issue = issues.find(cause.issue_id) if cause else None
+    what = "Low ratings that name no problem"
+    if cause:
+        what = issue.title if issue and issue.is_renamed else f"“{reader.title(texts[:_TITLE_SOURCES], cause.centre)}”"
+    span_us = rise.end_us - rise.start_us
+    figures = f"{rise.complaints:,} complaints in {duration(span_us)}, usually {_rounded(rise.usual)}"
+    if rise.scope == "regression":
+        figures = f"back after its fix, in {rise.complaints} complaints"
+    evidence = {
+        "scope": rise.scope,
+        "issue_id": cause.issue_id if cause else None,
+        "app_version": version or None,
+        "began_at": rfc3339(min(row.at_us for row in cause.rows) if cause else rise.start_us),
+        "window_hours": round(span_us / HOUR_US, 2),
+        "observed": rise.complaints,
+        "usual": round(rise.usual, 2),
+        "quotes": texts[:MAX_QUOTES],
+    }
+    return f"{what}{f' in {version}' if version else ''}: {figures}", evidence
+
+
+def duration(span_us: int) -> str:
+    """
+    >>> [duration(minutes * MINUTE_US) for minutes in (0, 20, 60, 1440, 4400)]
+    ['1 min', '20 min', '1 h', '24 h', '3 days']
+    """
+    if span_us < HOUR_US:
+        return f"{max(round(span_us / MINUTE_US), 1)} min"
+    return f"{round(span_us / HOUR_US)} h" if span_us < 2 * DAY_US else f"{round(span_us / DAY_US)} days"
+
+
+def _rounded(count: float) -> str:
+    return f"{count:,.0f}" if count >= 10 else f"{count:.1f}" if count >= 0.1 else "under 0.1"

@@ -1,0 +1,63 @@
+"""How unlikely a count is by chance, as minus the decimal logarithm of its upper tail: 5 is one in 100,000."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from math import lgamma, log, log1p
+
+# Rates swing with the hour, the weekday and the news. A gamma shape of 8 allows them a deviation of 35%.
+_SHAPE = 8
+# Those who come with a new version or a wave of publicity are harder to please: twice the usual odds are no news.
+_ALLOWED_ODDS = 2
+
+
+def of_count(count: int, expected: float) -> float:
+    """For a negative-binomial count.
+
+    >>> round(of_count(12, 1.5), 2), of_count(1, 1.5)
+    (5.39, 0.0)
+    """
+    if count <= expected:
+        return 0.0
+    p = expected / (expected + _SHAPE)
+    first = _log_choose(count + _SHAPE - 1, count) + count * log(p) + _SHAPE * log1p(-p)
+    return _tail(first, count, lambda k: p * (k + _SHAPE) / (k + 1))
+
+
+def beyond_share(count: int, trials: int, usual_share: float) -> float:
+    """For a binomial count.
+
+    >>> round(beyond_share(5, 5, 1 / 19), 2)
+    5.0
+    """
+    share = _ALLOWED_ODDS * usual_share / (1 + (_ALLOWED_ODDS - 1) * usual_share)
+    if count <= trials * share:
+        return 0.0
+    first = _log_choose(trials, count) + count * log(share) + (trials - count) * log1p(-share)
+    return _tail(first, count, lambda k: (trials - k) / (k + 1) * share / (1 - share))
+
+
+@lru_cache(1 << 14)
+def of_draw(count: int, drawn: int, marked: int, population: int) -> float:
+    """For the number of marked items among those drawn from a population.
+
+    >>> round(of_draw(2, 2, 2, 5), 2)
+    1.0
+    """
+    if count * population <= drawn * marked:
+        return 0.0
+    others = population - marked
+    first = _log_choose(marked, count) + _log_choose(others, drawn - count) - _log_choose(population, drawn)
+    return _tail(first, count, lambda k: (marked - k) * (drawn - k) / ((k + 1) * (others - drawn + k + 1)))
+
+
+def _tail(log_first: float, count: int, next_over_this: Callable[[int], float]) -> float:
+    total = term = 1.0
+    while term > 1e-3 * total:
+        term *= next_over_this(count)
+        total += term
+        count += 1
+    return -(log_first + log(total)) / log(10)
+
+
+def _log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
