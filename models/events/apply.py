@@ -14,7 +14,6 @@ from models.events.arrays import Ints, factorize, group_bounds, run_starts, runn
 from models.events.changes import find_changes
 from models.events.quality.rules import QualityRules
 from models.events.quality.signals import SIGNAL, Signals, find_signals, is_loss
-from models.events.quality.watch import announce
 from models.events.releases import release_code, version_code
 from models.events.state import EventState
 from models.events.timelines import Timelines, compact, merge
@@ -129,7 +128,7 @@ def _detect(
         own = packed[start * SIGNAL.itemsize : end * SIGNAL.itemsize]
         if not state.watch.try_to_queue(own, lost):
             for index, verdict in state.watch.run(own, state.platforms, rules(app_id)):
-                if alert := announce(state.alerts, app_id, int(clock_us[start + index]), verdict):
+                if alert := verdict.announce(state.alerts, app_id, int(clock_us[start + index])):
                     alerts.append(alert)
     return alerts
 

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
+from models.events import ACTIONS
 from streams.simulator.devices import simulate_events
 from streams.simulator.reviews import simulate_reviews
 from streams.simulator.scenario import App, Platform, Release, Scenario, Wave, demo_scenario
 
-__all__ = ["App", "Platform", "Release", "Scenario", "Wave", "demo_scenario", "simulate"]
+__all__ = ["App", "Platform", "Release", "Scenario", "Wave", "demo_scenario", "events_of", "simulate"]
 
 _TIME = pl.Datetime("us", "UTC")
 _SCHEMA = pl.Schema(
@@ -38,3 +39,15 @@ def simulate(scenario: Scenario, seed: int = 0) -> pl.DataFrame:
             part = part.with_columns(app_id=pl.lit(app.app_id))
             parts.append(part.cast({name: _SCHEMA[name] for name in part.columns}))
     return pl.concat(parts, how="diagonal").sort(pl.coalesce("at", "posted_at", "observed_at"), maintain_order=True)
+
+
+def events_of(records: pl.DataFrame) -> pl.DataFrame:
+    """The app events among simulated records, in the form that `apply_events` takes."""
+    return records.filter(type="app_event").select(
+        "app_id",
+        device=pl.struct("app_id", "device_id").hash().reinterpret(signed=True),
+        action=pl.col("action").cast(pl.Enum(ACTIONS)).to_physical().cast(pl.Int8),
+        at_us=pl.col("at").dt.epoch("us"),
+        platform="platform",
+        app_version="app_version",
+    )

@@ -14,7 +14,7 @@ class Release(Struct, frozen=True):
     day: float
     #: The store offers the release to a share of devices that grows evenly to all of them over this time.
     rollout_days: float = 0.0
-    #: The share of installs, and of updates, gone within a day. None keeps the app's usual share.
+    #: These replace the app's own shares for this release, unless they are None.
     install_loss: float | None = None
     update_loss: float | None = None
     #: Reviews a day that say that this release signs people out, once every new install gets it.
@@ -45,7 +45,7 @@ class App(Struct, frozen=True):
     releases: tuple[Release, ...] = ()
     waves: tuple[Wave, ...] = ()
     platforms: tuple[Platform, ...] = (Platform(),)
-    #: The usual share of installs, and of updates, gone within a day.
+    #: The usual share of installs gone within a day, and that of updates on top of ordinary churn.
     install_loss: float = 0.15
     update_loss: float = 0.01
     #: The time to such an uninstall is log-normal, with this median and this deviation of its logarithm.

@@ -27,12 +27,13 @@ class Feed(Struct):
         return self.newest_us - self.disorder_us
 
     def advance(self, times_us: Ints) -> None:
+        """Take in the times of more uninstalls, in order of arrival. The latest tenth may be stragglers."""
         if len(times_us):
-            times_us = np.sort(times_us)
-            behind_us = self.newest_us - int(times_us[len(times_us) // 10])
-            step_us = max(int(times_us[-1]) - self.newest_us, 0)
+            newest_us = np.maximum.accumulate(np.maximum(times_us, self.newest_us))
+            behind_us = int(np.sort(newest_us - times_us)[len(times_us) * 9 // 10])
+            step_us = int(newest_us[-1]) - self.newest_us
             self.newest_us += step_us
-            self.disorder_us = max(behind_us, self.disorder_us - step_us // 2, 0)
+            self.disorder_us = max(behind_us, self.disorder_us - step_us // 2)
 
 
 class PlatformRecord(Struct):
@@ -62,8 +63,7 @@ class PlatformRecord(Struct):
         self.feed.advance(times_us[times_us <= now_us])
         if not self.has_baseline:
             # Every version looks new to a monitor that has just started.
-            for version in self.versions.followed:
-                version.previous = ""
+            self.versions.end_trials()
 
         slot = max(self.feed.complete_us, now_us - LATENESS_US) // SLOT_US
         if slot // BLOCK_SLOTS > self.faded_block:
@@ -96,6 +96,7 @@ class PlatformRecord(Struct):
         self.first_day, self.fitted_day = first_slot // DAY_SLOTS + 1, 0
         self.spoiled_days, self.trend = [], Trend()
         self.baselines = [None] * len(KINDS)
+        self.versions.end_trials()
         self.learn()
 
     def scan(self, first_slot: int, last_us: int) -> Scan:

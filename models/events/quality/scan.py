@@ -1,6 +1,7 @@
 """Losses so far against the losses that the baseline expects by the same age, over every recent window of cohorts."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from math import log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -18,20 +19,23 @@ LONGEST = len(WINDOWS) - 1
 #: In the scan, place 0 stands for all versions together.
 ALL = 0
 
-# Windows overlap and checks repeat one another, so a year of them amounts to this many independent tests. It is set by
-# simulation, to keep false alarms within the stated rate at every volume.
-_TESTS_PER_YEAR = 100_000
+# A year of checks on all kinds and versions amounts to this many independent tests for each window. Short windows get
+# more chances to be wrong, and so a stricter limit. The figures are set by simulation, to keep false alarms at about
+# half of the stated rate.
+_TESTS_PER_YEAR = 150_000 * (BLOCK_SLOTS / WINDOWS) ** 1.5
 # A version's own level counts for half once this many losses are expected of it.
 _LEVEL_PRIOR_LOSSES = 50
 _WINDOW_OF_LAG = np.searchsorted(WINDOWS, np.arange(WINDOWS[-1]), side="right")
 
 
-def threshold(alarms_per_year: float) -> float:
+@lru_cache(maxsize=1024)
+def threshold(alarms_per_year: float, window: int) -> float:
+    """The score that a window must reach.
+
+    >>> [round(threshold(1, window), 1) for window in (0, 8, LONGEST)]
+    [5.1, 4.4, 3.0]
     """
-    >>> round(threshold(1), 1)
-    4.3
-    """
-    return -NormalDist().inv_cdf(alarms_per_year / _TESTS_PER_YEAR)
+    return -NormalDist().inv_cdf(alarms_per_year / _TESTS_PER_YEAR[window])
 
 
 class Reading(NamedTuple):
@@ -49,6 +53,10 @@ class Reading(NamedTuple):
     @property
     def ratio(self) -> float:
         return self.left / self.expected if self.expected > 0 else 1.0
+
+    @property
+    def excess(self) -> float:
+        return self.left - self.expected
 
     @property
     def deviance(self) -> float:
@@ -114,6 +122,11 @@ class Scan:
     def read(self, window: int, kind: int, place: int) -> Reading:
         return Reading(window, kind, place, *self._sums[:, window, kind, place].tolist())
 
+    def narrowed(self, reading: Reading) -> Reading:
+        """The same cohorts in the shortest window that holds them, which for a new version is its life so far."""
+        joined = self._sums[0, :, reading.kind, reading.place]
+        return self.read(int((joined >= reading.joined).argmax()), reading.kind, reading.place)
+
     def pooled(self, window: int) -> Reading:
         """All versions, and all kinds that have a baseline."""
         kinds = [kind for kind, baseline in enumerate(self._baselines) if baseline is not None]
@@ -121,7 +134,8 @@ class Scan:
 
     def rises(self, rules: QualityRules) -> Iterator[Reading]:
         """The readings that are large enough to matter. Whether they are more than chance is for `score` to say."""
-        _, left, expected, _ = self._sums
+        # Windows that reach back beyond the first slot would repeat a shorter one, under a more lenient limit.
+        _, left, expected, _ = self._sums[:, : WINDOWS.searchsorted(self._last_slot + 1 - self._first_slot) + 1]
         needed = np.maximum(expected * rules.min_rise, rules.min_extra_uninstalls)
         for window, kind, place in np.argwhere((left - expected >= needed) & (expected > 0)).tolist():
             if place == ALL or place in self.predecessors:
@@ -134,9 +148,11 @@ class Scan:
             return 0.0
         # The variation is itself an estimate. This widens it as Student's t does, for scores near the threshold.
         doubt = (1 + 3 / baseline.degrees) ** 2
+        # A new version may have filled only the last hours of its window.
+        blocks = WINDOWS[reading.window] / BLOCK_SLOTS if reading.place == ALL else 1
         variance = (
             baseline.day_variance * doubt
-            + baseline.block_variance * min(1, BLOCK_SLOTS / WINDOWS[reading.window])
+            + baseline.block_variance / max(1, blocks)
             + baseline.share_variance
             + self._level_variance[reading.kind, reading.place]
         )

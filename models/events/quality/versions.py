@@ -38,6 +38,10 @@ class Versions(Struct):
         """The place of each new version, with that of the version before it."""
         return {place: self.place_of(v.previous) for place, v in enumerate(self.followed, 1) if v.previous}
 
+    def end_trials(self) -> None:
+        for version in self.followed:
+            version.previous = ""
+
     def follow(self, signals: Signals, names: dict[int, str], cohorts: Cohorts, now_us: int, keep: str) -> Ints:
         """Take in the busiest newcomer, in the place of any version but `keep`, and return each signal's place."""
         codes = version_of(signals["release"])

@@ -6,15 +6,13 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
-from models.alerts import Alert, AlertBook
 from models.events.actions import QUICK_US
 from models.events.arrays import Ints
 from models.events.quality.baseline import MIN_DAYS
-from models.events.quality.findings import drop_subject
-from models.events.quality.incident import PlatformWatch, Raised, Verdict
 from models.events.quality.platform import PlatformRecord
 from models.events.quality.rules import QualityRules
 from models.events.quality.signals import KINDS, SIGNAL, SLOT_US, Signals, is_loss
+from models.events.quality.verdicts import PlatformWatch, Verdict
 from models.events.releases import platform_of, version_of
 from models.time import DAY_US, HOUR_US, MINUTE_US
 
@@ -82,24 +80,18 @@ class Watch(Struct, omit_defaults=True):
             watch = self.platforms[index]
             watch.record.add(own, self.version_names, self.now_us, watch.incident.version if watch.incident else "")
             if own["left"].any():
-                watched = sum(other.record.has_baseline for other in self.platforms.values())
-                yield from self._news(watch, watch.check(rules, max(watched, 1)))
-
-    def _news(self, watch: PlatformWatch, verdicts: list[Verdict]) -> Iterator[Verdict]:
-        """An alert that several platforms share ends with the last of them."""
-        others = [other.incident for other in self.platforms.values() if other is not watch]
-        held = {drop_subject(incident.version) for incident in others if incident}
-        return (verdict for verdict in verdicts if isinstance(verdict, Raised) or verdict.subject not in held)
+                others = [other for other in self.platforms.values() if other is not watch]
+                yield from watch.check(rules, self.now_us, others)
 
     def _pace(self, losses: int, span_us: int) -> int:
         """How many losses to wait for, given that the last check took in `losses` over `span_us`."""
         watches = self.platforms.values()
         if not any(watch.record.has_baseline for watch in watches):
             return _LOSSES_WHILE_LEARNING
-        urgent = any(watch.uneasy or (watch.incident and watch.incident.severity == "warning") for watch in watches)
-        wanted = losses * (_UNEASY_PACE_US if urgent else _CALM_PACE_US) // max(span_us, 1)
+        pace_us = _UNEASY_PACE_US if any(watch.uneasy for watch in watches) else _CALM_PACE_US
+        wanted = losses * pace_us // max(span_us, 1)
         # The clock stands still while a late feed catches up, which says nothing about the pace.
-        return max(_MIN_LOSSES, min(wanted, 2 * losses))
+        return max(_MIN_LOSSES, min(wanted, 4 * losses))
 
     def statuses(self, platforms: list[str], clock_us: int) -> list[PlatformStatus]:
         waiting = np.frombuffer(self.waiting, SIGNAL)
@@ -125,11 +117,3 @@ def _steady_clock(now_us: int, times_us: Ints) -> int:
     middle_us, trusted_us = times_us[len(times_us) // 2], times_us[len(times_us) * 9 // 10 - 1]
     limit_us = max(now_us, trusted_us) + 2 * (trusted_us - middle_us) + SLOT_US
     return max(now_us, int(times_us[times_us.searchsorted(limit_us, side="right") - 1]))
-
-
-def announce(book: AlertBook, app_id: str, at_us: int, verdict: Verdict) -> Alert | None:
-    if isinstance(verdict, Raised):
-        return book.fire(app_id, at_us, verdict.finding, verdict.reason)
-    # Someone may have resolved it by hand.
-    alert = book.find("quality_drop", verdict.subject)
-    return book.resolve(app_id, at_us, alert, verdict.reason) if alert else None

@@ -3,7 +3,7 @@
 import msgspec
 import polars as pl
 
-from models.events import ACTIONS, EventState, QualityRules, apply_events
+from models.events import EventState, QualityRules, apply_events
 
 SCHEMA = {
     "app_id": pl.String,
@@ -13,18 +13,6 @@ SCHEMA = {
     "platform": pl.String,
     "app_version": pl.String,
 }
-
-
-def events_of(records):
-    """The app events among simulated records, in the form that `apply_events` takes."""
-    return records.filter(type="app_event").select(
-        "app_id",
-        device=pl.struct("app_id", "device_id").hash().reinterpret(signed=True),
-        action=pl.col("action").cast(pl.Enum(ACTIONS)).to_physical().cast(pl.Int8),
-        at_us=pl.col("at").dt.epoch("us"),
-        platform="platform",
-        app_version="app_version",
-    )
 
 
 class Worker:
