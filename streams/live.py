@@ -19,6 +19,7 @@ from streams.store import StoreUnavailable, retention
 
 log = logging.getLogger(__name__)
 
+UNHEALTHY_AFTER_S = 60
 _SWEEP_INTERVAL_S = 6 * 3600
 # A transaction locks its apps and delays a shutdown, so it takes no more reviews than encode in about this time.
 _ENCODING_BUDGET_S = 2
@@ -54,6 +55,12 @@ class Monitor:
         self.waiting_records = 0
         self._thread = ThreadPoolExecutor(1, "pipeline")
         self._closing = False
+        self._progress_at_s = time.monotonic()
+
+    @property
+    def is_healthy(self) -> bool:
+        """Nothing waits, or a transaction has lately ended."""
+        return not self.waiting_records or time.monotonic() - self._progress_at_s < UNHEALTHY_AFTER_S
 
     async def ingest(
         self,
@@ -71,6 +78,8 @@ class Monitor:
             batch = Batch(split_votes(decoded.records, received_at_us), [*notices, *decoded.rejects])
             return self._apply(_Piece(batch, received_at_us, span)), time.perf_counter() - started
 
+        if not self.waiting_records:
+            self._progress_at_s = time.monotonic()
         self.waiting_records += len(values)
         try:
             outcome, seconds = await asyncio.wrap_future(self._thread.submit(process))
@@ -96,6 +105,7 @@ class Monitor:
         """Halve a piece that is too large, or that raises, until a record at fault stands alone."""
         if self._closing:
             raise StoreUnavailable("the monitor is stopping")
+        self._progress_at_s = time.monotonic()
         records = piece.batch.records
         reviews = (records["type"] == "review").sum()
         if reviews <= _MIN_REVIEWS or reviews <= self._reviews_per_transaction:

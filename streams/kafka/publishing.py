@@ -4,11 +4,11 @@ import asyncio
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import DefaultPartitioner
 
+from streams.delivery import Destination
 from streams.kafka.cluster import Cluster
 from streams.store.outbox import Message
 
@@ -53,17 +53,15 @@ async def publishing(cluster: Cluster) -> AsyncIterator[Publisher]:
         await producer.stop()
 
 
-@dataclass(frozen=True)
-class OutputTopic:
+class OutputTopic(Destination):
     """An output topic as a destination of the outbox."""
 
-    publisher: Publisher
-    output: str
-    batch_size: int = 5_000
+    batch_size = 5_000
+    longest_pause_s = 5
 
-    @property
-    def name(self) -> str:
-        return f"kafka:{self.output}"
+    def __init__(self, publisher: Publisher, output: str) -> None:
+        self.name = f"kafka:{output}"
+        self._publisher, self._output = publisher, output
 
     async def send(self, messages: Sequence[Message]) -> None:
-        await self.publisher.publish(self.output, [m.app_id for m in messages], [m.payload for m in messages])
+        await self._publisher.publish(self._output, [m.app_id for m in messages], [m.payload for m in messages])

@@ -15,12 +15,11 @@ from encoders.errors import ForeshockError
 from streams.kafka.cluster import INPUTS, Cluster
 from streams.kafka.hooks import BatchingApp, Undecoded, WholeFetches
 from streams.kafka.partitions import FETCH_BYTES, FETCH_RECORDS, Fetch, Partitions, reading
-from streams.live import Monitor
+from streams.live import UNHEALTHY_AFTER_S, Monitor
 
 # A dead worker's partitions move to another after this long.
 _SESSION_TIMEOUT_S = 10
 _WATCH_INTERVAL_S = 2
-_UNHEALTHY_AFTER_S = 60
 _EXIT_AFTER_S = 300
 
 
@@ -66,7 +65,7 @@ class Worker:
     @property
     def is_healthy(self) -> bool:
         """It has lately applied records, or heard from the broker that there are none."""
-        return time.monotonic() - self._progress_at_s < _UNHEALTHY_AFTER_S
+        return time.monotonic() - self._progress_at_s < UNHEALTHY_AFTER_S
 
     def lag(self) -> dict[TopicPartition, int]:
         """How many offsets of each of this worker's partitions are still to be applied."""

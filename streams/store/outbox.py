@@ -1,18 +1,38 @@
-"""Messages that wait for delivery, and the leases that give each destination one sender."""
+"""Messages that wait for delivery, how each destination is doing, and the leases that give it one sender."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import msgspec
 from sqlalchemy import Connection, delete, func, or_, select, update
 
 from streams.store import bulk
-from streams.store.schema import leases, outbox
+from streams.store.schema import facts, leases, outbox
+
+_HEALTH = "destination "
 
 
 class Message(NamedTuple):
     id: int
     app_id: str
     payload: bytes
+
+
+class DestinationHealth(msgspec.Struct):
+    name: str
+    waiting: int = 0
+    last_delivered_at_us: int | None = None
+    #: Set while the last try has failed. `error` holds no secret.
+    failing_since_us: int | None = None
+    error: str = ""
+    #: The destination turns every message away, and will until a person mends its settings.
+    is_broken: bool = False
+    #: Messages that it refused for good. They are kept among the rejects.
+    given_up: int = 0
+    failures_in_a_row: int = 0
+    retry_at_us: int = 0
+    #: Tells whether the settings have changed since the failure.
+    fingerprint: str = ""
 
 
 def enqueue(db: Connection, destination: str, app_ids: Sequence[str], payloads: Sequence[bytes]) -> None:
@@ -32,6 +52,28 @@ def remove(db: Connection, messages: Sequence[Message]) -> None:
 def backlog(db: Connection) -> dict[str, int]:
     counts = db.execute(select(outbox.c.destination, func.count()).group_by(outbox.c.destination))
     return dict(counts.all())
+
+
+def health(db: Connection) -> list[DestinationHealth]:
+    stored = db.scalars(select(facts.c.value).where(facts.c.name.startswith(_HEALTH)))
+    known = {h.name: h for h in (msgspec.json.decode(value, type=DestinationHealth) for value in stored)}
+    for name, count in backlog(db).items():
+        known.setdefault(name, DestinationHealth(name)).waiting = count
+    return [known[name] for name in sorted(known)]
+
+
+def health_of(db: Connection, name: str) -> DestinationHealth:
+    rows = bulk.fetch(db, facts, {"name": [_HEALTH + name]}, ["value"])
+    return msgspec.json.decode(rows[0].value, type=DestinationHealth) if rows else DestinationHealth(name)
+
+
+def save_health(db: Connection, state: DestinationHealth) -> None:
+    bulk.upsert(db, facts, {"name": [_HEALTH + state.name], "value": [msgspec.json.encode(state).decode()]})
+
+
+def forget_health_except(db: Connection, names: Collection[str]) -> None:
+    kept = [_HEALTH + name for name in names]
+    db.execute(delete(facts).where(facts.c.name.startswith(_HEALTH), facts.c.name.not_in(kept)))
 
 
 def take_lease(db: Connection, name: str, holder: str, now_us: int, until_us: int) -> bool:

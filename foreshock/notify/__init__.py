@@ -1,0 +1,1 @@
+"""Telling people: Slack, PagerDuty, Alertmanager, a JSON webhook, and everything else through Apprise."""

@@ -1,0 +1,85 @@
+"""What every destination for people shares: its route, and how an HTTP answer is judged."""
+
+import asyncio
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
+from fnmatch import fnmatchcase
+from functools import cached_property
+from hashlib import blake2b
+from ssl import SSLContext
+
+import httpx
+import msgspec
+
+from encoders.errors import ForeshockError
+from foreshock.notify.notice import Notice
+from models.alerts import Severity
+from models.time import SECOND_US
+from streams.clock import now_us
+from streams.delivery import Broken, Busy, Destination, Refused
+from streams.store.outbox import Message
+
+_TIMEOUT_S = 10
+_LONGEST_RETRY_AFTER_S = 3600
+
+
+@dataclass
+class Channel(Destination):
+    name: str
+    url: str = field(repr=False)
+    apps: Sequence[str] = ("*",)
+    severities: Sequence[Severity] = ("critical", "warning")
+    public_url: str | None = None
+
+    def __post_init__(self) -> None:
+        self.fingerprint = blake2b(self.url.encode(), digest_size=2).hexdigest()
+
+    def takes(self, app_id: str, severity: Severity) -> bool:
+        return severity in self.severities and any(fnmatchcase(app_id, pattern) for pattern in self.apps)
+
+    async def send(self, messages: Sequence[Message]) -> None:
+        for message in messages:
+            await self.tell(Notice(msgspec.json.decode(message.payload), now_us(), self.public_url))
+
+    @abstractmethod
+    async def tell(self, notice: Notice) -> None: ...
+
+    async def post(self, url: httpx.URL | str, content: object) -> None:
+        """Errors never quote the URL or the answer, as either may hold the secret."""
+        try:
+            async with asyncio.timeout(_TIMEOUT_S), httpx.AsyncClient(verify=self._tls, timeout=None) as client:
+                answer = await client.post(url, json=content)
+        except TimeoutError:
+            raise ForeshockError(f"no answer within {_TIMEOUT_S} seconds") from None
+        except httpx.HTTPError as error:
+            raise ForeshockError(f"no connection ({type(error).__name__})") from None
+        if answer.is_success:
+            return
+        code = answer.status_code
+        # Slack answers with one word, such as channel_is_archived.
+        fault = f"HTTP {code}" + (f" {answer.text}" if re.fullmatch("[a-z]+(_[a-z]+){1,5}", answer.text) else "")
+        if code in (408, 409, 425, 429) or code >= 500:
+            raise Busy(fault, _retry_after_s(answer.headers.get("retry-after", "")))
+        if code in (400, 413, 422):
+            raise Refused(f"{fault}: the message was refused")
+        raise Broken(f"{fault}: check the destination's URL")
+
+    @cached_property
+    def _tls(self) -> SSLContext:
+        return httpx.create_ssl_context()
+
+
+class Webhook(Channel):
+    async def tell(self, notice: Notice) -> None:
+        await self.post(self.url, notice.record | ({"link": notice.link} if notice.link else {}))
+
+
+def _retry_after_s(header: str) -> float:
+    seconds = float(header) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", header) else 0.0
+    with suppress(ValueError):
+        seconds = parsedate_to_datetime(header).timestamp() - now_us() / SECOND_US
+    return min(seconds, _LONGEST_RETRY_AFTER_S)

@@ -1,0 +1,70 @@
+"""An alert line in words, short enough to act on from a phone."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from foreshock.terminal import plain
+from models.spikes.findings import duration
+from models.time import HOUR_US, SECOND_US
+
+_QUOTES = 3
+
+
+@dataclass(frozen=True)
+class Notice:
+    record: dict[str, Any]
+    now_us: int
+    public_url: str | None = None
+
+    @property
+    def is_firing(self) -> bool:
+        return bool(self.record["status"] == "firing")
+
+    @property
+    def headline(self) -> str:
+        state = self.record["severity"] if self.is_firing else "resolved"
+        return plain(f"[{state.upper()}] {self.record['app_id']}: {self.record['title']}")
+
+    @property
+    def facts(self) -> list[str]:
+        record, evidence = self.record, self.record["evidence"]
+        release = (record["app_id"], evidence.get("platform"), evidence.get("app_version"))
+        lines = [f"App: {' '.join(filter(None, release))}"]
+        if self.is_firing and record["kind"] == "review_spike":
+            window = duration(int(evidence["window_hours"] * HOUR_US))
+            lines.append(f"Complaints: {evidence['observed']:,} in {window}, usually {evidence['usual']:,g}")
+        lines.append(f"Why: {record['reason']}")
+        if self.is_firing and evidence.get("began_at"):
+            lines.append(f"Began: {self._when(evidence['began_at'])}")
+        lines.append(f"Evidence up to: {self._when(record['at'])}")
+        if record.get("related"):
+            lines.append(f"Related alerts: {', '.join(record['related'])}")
+        return list(map(plain, lines))
+
+    @property
+    def quotes(self) -> list[str]:
+        quotes = self.record["evidence"].get("quotes", ()) if self.is_firing else ()
+        return [f"“{plain(quote)}”" for quote in quotes[:_QUOTES]]
+
+    @property
+    def link(self) -> str | None:
+        return f"{self.public_url.rstrip('/')}/alerts/{self.record['id']}" if self.public_url else None
+
+    @property
+    def body(self) -> str:
+        return "\n".join([*self.facts, *self.quotes])
+
+    def _when(self, time: str) -> str:
+        moment = datetime.fromisoformat(time)
+        return f"{moment:%Y-%m-%d %H:%M} UTC ({duration(self.now_us - int(moment.timestamp()) * SECOND_US)} ago)"
+
+
+def cut(text: str, limit: int) -> str:
+    """At most `limit` bytes of UTF-8, which is within a limit of characters however a service counts them.
+
+    >>> cut("Stürzt ab", 9), cut("Stürzt ab", 10)
+    ('Stürz…', 'Stürzt ab')
+    """
+    data = text.encode()
+    return text if len(data) <= limit else data[: limit - 3].decode(errors="ignore") + "…"

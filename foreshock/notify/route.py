@@ -1,0 +1,12 @@
+"""A destination as the settings give it."""
+
+from pydantic import BaseModel, SecretStr
+
+from models.alerts import Severity
+
+
+class Route(BaseModel, extra="forbid"):
+    url: SecretStr
+    #: `*` stands for any characters.
+    apps: tuple[str, ...] = ("*",)
+    severities: tuple[Severity, ...] = ()

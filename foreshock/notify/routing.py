@@ -1,0 +1,75 @@
+"""From settings to destinations, and from an alert to the destinations that take it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import httpx
+from pydantic import SecretStr
+
+from encoders.errors import ForeshockError
+from foreshock.notify.alertmanager import Alertmanager
+from foreshock.notify.channel import Channel, Webhook
+from foreshock.notify.pagerduty import PagerDuty
+from foreshock.notify.route import Route
+from foreshock.notify.slack import Slack
+from models.alerts import Severity
+from models.paging import People
+
+_NATIVE: dict[str, type[Channel]] = {
+    "webhook": Webhook,
+    "slack": Slack,
+    "pagerduty": PagerDuty,
+    "alertmanager": Alertmanager,
+}
+_SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
+
+
+def channels(notify: Sequence[SecretStr], named: Mapping[str, Route], public_url: str | None) -> list[Channel]:
+    """A plain URL is named after its kind, so that its waiting messages stay with it when the URL is mended."""
+    routes, kinds = dict(named), Counter[str]()
+    for url in notify:
+        kind = _parse("in notify", url.get_secret_value())[0]
+        while (name := f"{kind}-{kinds[kind] + 1}" if kinds[kind] else kind) in routes:
+            kinds[kind] += 1
+        routes[name] = Route(url=url)
+    return [_channel(name, route, public_url) for name, route in routes.items()]
+
+
+def people(destinations: Sequence[Channel]) -> People:
+    return lambda app_id, severity: [channel.name for channel in destinations if channel.takes(app_id, severity)]
+
+
+def _channel(name: str, route: Route, public_url: str | None) -> Channel:
+    kind, url = _parse(name, route.url.get_secret_value())
+    # PagerDuty wakes someone for any severity, unless its service is set up otherwise.
+    usual: Sequence[Severity] = ("critical",) if kind == "pagerduty" else ("critical", "warning")
+    if kind in _NATIVE:
+        return _NATIVE[kind](name, url, route.apps, route.severities or usual, public_url)
+    from foreshock.notify.others import Other  # Apprise is slow to import.
+
+    return Other(name, url, route.apps, route.severities or usual, public_url)
+
+
+def _parse(name: str, text: str) -> tuple[str, str]:
+    """The destination's kind, and the URL that it posts to."""
+    scheme, separator, rest = text.strip().partition("://")
+    kind, _, transport = scheme.lower().partition("+")
+    if not (separator and kind.isalnum()):
+        raise ForeshockError(f"the destination {name} needs a URL, such as https://example.com/hook")
+    if kind in ("http", "https"):
+        kind, transport = "webhook", kind
+    elif kind == "alertmanager":
+        transport = transport or "http"
+    elif kind == "pagerduty" and not transport:
+        key, region = rest.partition("?")[0].strip("/").partition("@")[0], "eu." * ("region=eu" in rest)
+        transport, rest = "https", f"{key}@events.{region}pagerduty.com/v2/enqueue"
+    if kind not in _NATIVE or not transport:
+        return "apprise", text.strip()
+    try:
+        url = httpx.URL(f"{transport}://{rest}")
+        is_usable = url.host and transport in ("http", "https") and (url.port or 0) < 65_536
+    except (httpx.InvalidURL, ValueError):
+        is_usable = False
+    if not is_usable:
+        raise ForeshockError(f"the URL of the destination {name} is malformed")
+    return "slack" if kind == "webhook" and url.host in _SLACK_HOSTS else kind, str(url)

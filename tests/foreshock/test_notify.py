@@ -1,0 +1,211 @@
+import asyncio
+import json
+from contextlib import closing
+from itertools import pairwise
+
+import pytest
+from pydantic import SecretStr
+
+from encoders.errors import ForeshockError
+from foreshock.notify.route import Route
+from foreshock.notify.routing import channels, people
+from models.alerts import Alert
+from models.time import HOUR_US, SECOND_US, rfc3339
+from streams.clock import now_us
+from streams.delivery import Courier
+from streams.paging import Pager
+from streams.store import Store, outbox, rejects
+from tests.records import APP
+from tests.servers import free_port, receivers
+from tests.servers.receivers import Alertmanager, Receiver
+
+HOSTILE = "<!channel> @everyone & <http://example.com|click> " + "<&💥" * 1_500
+KEY = "k" * 32
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Store.open(str(tmp_path / "store.db"))) as opened:
+        yield opened
+
+
+def line(
+    sequence=0, status="firing", severity="critical", title="Signed out in 4.2", app_id=APP, quotes=("One", "Two")
+):
+    at_us = now_us() - 2 * HOUR_US
+    evidence = {
+        "app_version": "4.2",
+        "observed": 14,
+        "usual": 1.5,
+        "window_hours": 6,
+        "began_at": rfc3339(at_us - HOUR_US),
+    }
+    evidence["quotes"] = list(quotes)
+    return Alert(
+        f"id-{app_id[:9]}", sequence, "review_spike", status, severity, app_id, at_us, title, evidence, "a rise"
+    )
+
+
+LIFE = [{"severity": "warning"}, {"sequence": 1}, {"sequence": 2, "status": "resolved"}]
+
+
+def connect(*urls, public_url=None, **named):
+    return channels([SecretStr(url) for url in urls], named, public_url)
+
+
+def queue(store, destinations, *lines):
+    for alert in lines:
+        with store.transaction() as db:
+            Pager(people=people(destinations)).save(db, [alert], now_us())
+
+
+def drain(store, destination, patience_s=30):
+    """As a new process would, once the last one's lease has run out."""
+    with store.transaction() as db:
+        db.exec_driver_sql("DELETE FROM leases")
+    return asyncio.run(Courier(store, destination).drain(patience_s))
+
+
+def deliver(store, url, *lines, **options):
+    [destination] = connect(url, **options)
+    queue(store, [destination], *lines)
+    return drain(store, destination)
+
+
+def test_a_webhook_gets_one_record_a_post_in_order(store):
+    with Receiver() as receiver:
+        deliver(store, f"http://{receiver.address}/hook", *(line(**changes) for changes in LIFE))
+    assert [(r["sequence"], r["status"], r["severity"]) for r in receiver.accepted] == [
+        (0, "firing", "warning"),
+        (1, "firing", "critical"),
+        (2, "resolved", "critical"),
+    ]
+    assert "link" not in receiver.accepted[0]
+
+
+def test_a_slack_message_can_be_acted_on(store):
+    with Receiver(receivers.slack) as receiver:
+        deliver(store, f"slack+http://{receiver.address}/T/B/x", line(), public_url="https://example.com/foreshock/")
+    header, facts, *quotes, link = (block["text"]["text"] for block in receiver.accepted[0]["blocks"])
+    assert header == f"[CRITICAL] {APP}: Signed out in 4.2"
+    assert all(fact in facts for fact in (f"{APP} 4.2", "14 in 6 h, usually 1.5", "(2 h ago)", "(3 h ago)"))
+    assert quotes == ["“One”", "“Two”"]
+    assert link == "<https://example.com/foreshock/alerts/id-com.examp|Open the alert>"
+
+
+def test_slack_gets_hostile_text_as_text_within_its_limits_and_at_its_pace(store):
+    with Receiver(receivers.slack) as receiver:
+        lines = line(title=HOSTILE, quotes=[HOSTILE] * 9), line(1, "resolved", title=HOSTILE)
+        deliver(store, f"slack+http://{receiver.address}/T/B/x", *lines)
+    assert len(receiver.accepted) == len(receiver.tried_at_s) == 2
+    assert "<" not in json.dumps(receiver.accepted)
+
+
+def test_pagerduty_triggers_and_resolves_under_one_key_and_gets_no_warning(store):
+    with Receiver(receivers.pagerduty) as receiver:
+        lines = (line(title=HOSTILE, **changes) for changes in LIFE)
+        deliver(store, f"pagerduty+http://{KEY}@{receiver.address}/v2/enqueue", *lines)
+    assert [event["event_action"] for event in receiver.accepted] == ["trigger", "resolve"]
+    assert len({event["dedup_key"] for event in receiver.accepted}) == 1
+
+
+def test_alertmanager_follows_an_alerts_life_and_is_reminded_after_it_restarts(store, tmp_path):
+    server = Alertmanager(tmp_path)
+    url = f"alertmanager://{server.address}"
+
+    def severities():
+        return [alert["labels"]["severity"] for alert in server.firing()]
+
+    with server.running():
+        deliver(store, url, line(**LIFE[0]))
+        assert severities() == ["warning"]
+        deliver(store, url, line(title=HOSTILE, **LIFE[1]))
+        assert severities() == ["critical"]
+        assert "<" not in server.firing()[0]["annotations"]["summary"]
+    with server.running():
+        assert severities() == []
+        deliver(store, url)
+        assert severities() == ["critical"]
+        assert not deliver(store, url, line(**LIFE[2])).error
+        assert severities() == []
+
+
+def test_other_services_are_reached_through_apprise_without_mentions(store):
+    with Receiver() as receiver:
+        deliver(store, f"json://{receiver.address}/", line(quotes=["Hello @everyone"]))
+    [message] = receiver.accepted
+    assert "Signed out in 4.2" in message["title"]
+    assert "Hello @\u200beveryone" in message["message"]
+
+
+def test_retries_back_off_honour_retry_after_and_outlast_a_restart(store):
+    with Receiver() as receiver:
+        receiver.script = [(429, "", {"retry-after": "2"}), (500, "", {})]
+        [destination] = connect(f"http://{receiver.address}/")
+        queue(store, [destination], line())
+        assert drain(store, destination, patience_s=0).error == "HTTP 429"
+        assert not drain(store, destination).error
+    assert [later - earlier >= 2 for earlier, later in pairwise(receiver.tried_at_s)] == [True, True]
+    assert len(receiver.accepted) == 1
+
+
+def test_a_refused_message_is_kept_and_the_next_one_goes(store):
+    with Receiver() as receiver:
+        receiver.script = [(400, "invalid_blocks", {})]
+        health = deliver(store, f"http://{receiver.address}/", line(), line(1, "resolved"))
+    assert (health.given_up, [record["sequence"] for record in receiver.accepted]) == (1, [1])
+    with store.reading() as db:
+        [kept] = rejects.newest(db, 9)
+    assert ("invalid_blocks" in kept.reason, json.loads(kept.record)["sequence"]) == (True, 0)
+
+
+def test_a_broken_destination_shows_keeps_its_messages_and_gets_them_once_mended(store, caplog):
+    with Receiver() as receiver:
+        receiver.script = [(404, "no such /secret-path", {})]
+        deliver(store, f"http://{receiver.address}/secret-path", line())
+        with store.reading() as db:
+            [health] = outbox.health(db)
+        assert (health.is_broken, health.waiting) == (True, 1)
+        assert health.retry_at_us > now_us() + 600 * SECOND_US
+        assert "secret" not in repr(health) + caplog.text
+        deliver(store, f"http://{receiver.address}/mended")
+    assert len(receiver.accepted) == 1
+
+
+def test_routes_choose_by_app_and_severity_and_a_dead_destination_delays_no_other(store):
+    async def until_delivered(destinations):
+        tasks = [asyncio.create_task(Courier(store, destination).run()) for destination in destinations]
+        async with asyncio.timeout(30):
+            while len(receiver.accepted) < 2:
+                await asyncio.sleep(0.01)
+        for task in tasks:
+            task.cancel()
+
+    with Receiver() as receiver:
+        route = Route(url=f"http://{receiver.address}/", apps=["a*"], severities=["critical"])
+        destinations = connect(f"http://127.0.0.1:{free_port()}/", team=route)
+        lines = line(app_id="b"), line(app_id="a1", severity="warning"), line(app_id="a2"), line(app_id="a3")
+        queue(store, destinations, *lines)
+        asyncio.run(until_delivered(destinations))
+    assert [record["app_id"] for record in receiver.accepted] == ["a2", "a3"]
+    with store.reading() as db:
+        assert outbox.backlog(db)["webhook"] == 4
+
+
+def test_urls_name_their_kind():
+    found = connect(
+        "https://hooks.slack.com/services/T/B/x",
+        "https://example.com/1",
+        "https://example.com/2",
+        f"pagerduty://{KEY}?region=eu",
+        "alertmanager+https://example.com:9093",
+    )
+    assert [channel.name for channel in found] == ["slack", "webhook", "webhook-2", "pagerduty", "alertmanager"]
+    assert found[3].url == f"https://{KEY}@events.eu.pagerduty.com/v2/enqueue"
+
+
+@pytest.mark.parametrize("url", ["secret", "https://", "https://secret:port", "secret://x", "slack+ftp://secret"])
+def test_a_bad_url_is_refused_without_being_shown(url):
+    with pytest.raises(ForeshockError) as error:
+        connect(url)
+    assert "secret" not in str(error.value)
