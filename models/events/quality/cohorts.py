@@ -48,10 +48,13 @@ class Cohorts(Struct):
     cells: bytes = b""
     #: Losses by the cohort's day, its kind and their age.
     ages: bytes = b""
+    #: The slot from which the fading of detail is measured.
+    faded_slot: int = 0
 
     def add(self, signals: Signals, place: Ints) -> None:
-        slot, kind, left, sign = (signals[name].astype(np.int64) for name in ("slot", "kind", "left", "sign"))
-        self.cells = _added(self.cells, Cells(slot, kind, place, left, sign).keys, sign)
+        kind, left, sign = (signals[name].astype(np.int64) for name in ("kind", "left", "sign"))
+        slot = signals["joined_us"] // SLOT_US
+        self.cells = _added(self.cells, self._faded_keys(Cells(slot, kind, place, left, sign)), sign)
         lost = (left * sign).nonzero()[0]
         keys = (slot[lost] // DAY_SLOTS * len(KINDS) + kind[lost]) * len(AGES_US) + signals["age"][lost]
         self.ages = _added(self.ages, keys, sign[lost])
@@ -74,13 +77,19 @@ class Cohorts(Struct):
 
     def fade(self, slot: int) -> None:
         """Give up the detail that no test at `slot` or later needs."""
+        if slot < self.faded_slot + BLOCK_SLOTS:
+            return
+        self.faded_slot = slot // BLOCK_SLOTS * BLOCK_SLOTS
         first_day = slot // DAY_SLOTS - KEPT_DAYS - 1
         cells = Cells.of(*_unpack(_slice(self.cells, first_day * DAY_SLOTS << 6)))
-        cells.place[cells.slot < slot - _VERSIONED_SLOTS] = 0
-        coarse = cells.slot < (slot - _FINE_SLOTS) // BLOCK_SLOTS * BLOCK_SLOTS
-        cells.slot[coarse] -= cells.slot[coarse] % BLOCK_SLOTS
-        self.cells = _added(b"", cells.keys, cells.devices)
+        self.cells = _added(b"", self._faded_keys(cells), cells.devices)
         self.ages = _slice(self.ages, first_day * len(KINDS) * len(AGES_US)).tobytes()
+
+    def _faded_keys(self, cells: Cells) -> Ints:
+        """Late losses must land in the same cell as the cohort that they left."""
+        age = self.faded_slot - cells.slot
+        slot = cells.slot - (age > _FINE_SLOTS) * (cells.slot % BLOCK_SLOTS)
+        return cells._replace(slot=slot, place=cells.place * (age <= _VERSIONED_SLOTS)).keys
 
     def vacate(self, place: int) -> None:
         cells = Cells.of(*_unpack(np.frombuffer(self.cells, "<i8")))

@@ -55,6 +55,9 @@ class Incident(Struct):
 
     def recovery(self, scan: Scan, place: int, rules: QualityRules, times_us: tuple[int, int]) -> str:
         """Why the incident is over, or "". It must have looked so for hours, by the feed and by the app's clock."""
+        if times_us[0] < self.raised_us:
+            # The feed is complete only for cohorts from before the incident.
+            return ""
         reason = self._withdrawal(scan, place, rules) or self._return_to_usual(scan, place, rules)
         self.calm_since_us = (self.calm_since_us or times_us) if reason else None
         since_us = self.calm_since_us or times_us

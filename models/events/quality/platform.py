@@ -6,7 +6,7 @@ from msgspec import Struct
 from models.events.actions import LATENESS_US, QUICK_US
 from models.events.arrays import Ints
 from models.events.quality.baseline import Baseline, fit_baseline
-from models.events.quality.cohorts import BLOCK_SLOTS, DAY_SLOTS, KEPT_DAYS, Cohorts
+from models.events.quality.cohorts import DAY_SLOTS, KEPT_DAYS, Cohorts
 from models.events.quality.decay import Trend
 from models.events.quality.scan import Scan
 from models.events.quality.signals import FIRST_INSTALL, KINDS, SLOT_US, Signals
@@ -45,7 +45,6 @@ class PlatformRecord(Struct):
     baselines: list[Baseline | None]
     #: Days that the baselines must not learn from, because of an incident.
     spoiled_days: list[int] = []
-    faded_block: int = 0
     #: The day before which every cohort had had its 24 hours when the baselines were last fitted.
     fitted_day: int = 0
 
@@ -60,15 +59,14 @@ class PlatformRecord(Struct):
     def add(self, signals: Signals, names: dict[int, str], now_us: int, keep_version: str) -> None:
         self.cohorts.add(signals, self.versions.follow(signals, names, self.cohorts, now_us, keep_version))
         times_us = signals["at_us"][signals["left"]]
+        if len(times_us) and not self.feed.newest_us:
+            # Days from before the uninstall feed was connected would pass for perfect ones.
+            self.first_day = max(self.first_day, min(int(times_us.min()), now_us) // DAY_US)
         self.feed.advance(times_us[times_us <= now_us])
         if not self.has_baseline:
             # Every version looks new to a monitor that has just started.
             self.versions.end_trials()
-
-        slot = max(self.feed.complete_us, now_us - LATENESS_US) // SLOT_US
-        if slot // BLOCK_SLOTS > self.faded_block:
-            self.faded_block = slot // BLOCK_SLOTS
-            self.cohorts.fade(slot)
+        self.cohorts.fade(max(self.feed.complete_us, now_us - LATENESS_US) // SLOT_US)
 
     def learn(self) -> bool:
         """Fit the baselines again if another day's cohorts have had their 24 hours, and say whether that was so."""

@@ -25,8 +25,8 @@ AGES_US = MINUTE_US * np.array([1, 2, 5, 10, 15, 30, 45, 60, 90, 120, 180, 240, 
 SIGNAL = np.dtype(
     [
         ("at_us", "<i8"),  # when the device joined, or left
+        ("joined_us", "<i8"),
         ("release", "<i8"),
-        ("slot", "<i4"),  # the cohort's
         ("kind", "i1"),
         ("age", "i1"),  # of a loss, as an index into AGES_US
         ("sign", "i1"),  # -1 takes an earlier signal back; 0 is an uninstall that only shows the feed to be alive
@@ -54,7 +54,7 @@ def find_signals(timelines: Timelines, singles: Singles, pairs: Pairs) -> tuple[
     signals = np.empty(len(order), SIGNAL)
     signals["at_us"] = at_us[last]
     signals["release"] = timelines.release[joined]
-    signals["slot"] = at_us[joined] // SLOT_US
+    signals["joined_us"] = at_us[joined]
     installed = np.where(both(singles.is_first, losses.is_first), FIRST_INSTALL, REINSTALL)
     signals["kind"] = np.where(action[joined] == UPDATE, UPDATED, installed)
     signals["age"] = both(np.zeros_like(singles.event), np.searchsorted(AGES_US, age_us[quick]))

@@ -16,6 +16,7 @@ _TRAFFIC_MEMORY = 0.9
 
 class Version(Struct):
     name: str
+    #: Devices that joined it earlier were counted at place 0, and so are their losses.
     since_us: int
     #: Its installs and updates in each of the last few checks, on average.
     traffic: float
@@ -50,12 +51,12 @@ class Versions(Struct):
         places = np.zeros(len(codes), np.int64)
         for place, version in enumerate(self.followed, 1):
             mine = codes == version_code(version.name)
-            places[mine] = place
+            strangers &= ~mine
+            places[mine & (signals["joined_us"] >= version.since_us)] = place
             version.traffic += (1 - _TRAFFIC_MEMORY) * (int(np.count_nonzero(mine & joins)) - version.traffic)
             if now_us - version.since_us > _TRIAL_US and version.name != keep:
                 version.previous = ""
 
-        strangers &= places == 0
         if strangers.any():
             distinct, counts = np.unique(codes[strangers], return_counts=True)
             code = int(distinct[counts.argmax()])
@@ -63,7 +64,7 @@ class Versions(Struct):
             newcomer = Version(names[code], int(signals["at_us"][mine & joins].min()), float(counts.max()))
             if place := self._admit(newcomer, cohorts, keep):
                 places[places == place] = 0
-                places[mine] = place
+                places[mine & (signals["joined_us"] >= newcomer.since_us)] = place
         return places
 
     def _admit(self, newcomer: Version, cohorts: Cohorts, keep: str) -> int:
