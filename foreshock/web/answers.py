@@ -1,6 +1,36 @@
+"""Answers for programs and for people."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+
 import msgspec
-from fastapi import Response
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse
+
+from foreshock.web.rendering import render
+from foreshock.web.views.times import moment
+from streams.clock import now_us
 
 
-def json_answer(content: object) -> Response:
-    return Response(msgspec.json.encode(content), media_type="application/json")
+def json_answer(content: object, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(content), status, media_type="application/json")
+
+
+def page_answer(request: Request, template: str, status: int = 200, **values: Any) -> Response:
+    root = "../" * (request.scope["path"].count("/") - 1) or "./"
+    usual = {"now": moment(now_us()), "has_session": getattr(request.state, "has_session", False)}
+    return HTMLResponse(render(template, root, **usual, **values), status)
+
+
+def is_from_person(request: Request) -> bool:
+    return "text/html" in request.headers.get("accept", "")
+
+
+def refusal(request: Request, status: int, detail: str, headers: Mapping[str, str] | None = None) -> Response:
+    if is_from_person(request):
+        answer = page_answer(request, "refusal", status, title=HTTPStatus(status).phrase, detail=detail)
+    else:
+        answer = json_answer({"detail": detail}, status)
+    answer.headers.update(headers or {})
+    return answer

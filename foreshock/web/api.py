@@ -1,60 +1,115 @@
-"""The JSON API for reading what the monitor knows."""
+"""The JSON API. An app's id may hold any character, so it goes in the query."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import Query
+from msgspec import convert
 
-from foreshock.web.answers import json_answer
+from foreshock.web.actions import AlertAction, AppAction, IssueAction
+from foreshock.web.openapi import JsonRoutes
+from foreshock.web.site import Site
+from foreshock.web.views import alerts, apps, health, reviews, trends
 from models.alerts import Status
-from models.time import rfc3339
-from streams.store import Store, alerts, rejects, statistics
+from models.time import DAY_US
+from streams.clock import now_us
+from streams.records import Reject
+from streams.store import browsing, rejects, statistics
 
 Limit = Annotated[int, Query(ge=1, le=10_000)]
-_MAX_PLATFORMS = 16
+ReviewLimit = Annotated[int, Query(ge=1, le=500)]
+Days = Annotated[int, Query(ge=1, le=trends.MAX_SPAN_US // DAY_US)]
 
 
-def api_routes(store: Store) -> APIRouter:
-    routes = APIRouter(prefix="/api")
+def api_routes(site: Site) -> JsonRoutes:
+    routes = JsonRoutes()
+    for add in _add_alerts, _add_apps, _add_reviews, _add_health:
+        add(routes, site)
+    return routes
 
-    @routes.get("/apps")
-    def list_apps(after: str = "", limit: Limit = 100) -> Response:
-        """Each app's totals, in order of id. For the next page, give the last id as `after`."""
-        with store.reading() as db:
-            return json_answer([app.totals() for app in statistics.apps(db, statistics.app_ids(db, after, limit))])
 
-    @routes.get("/app")
-    def show_app(app_id: str) -> Response:
-        """One app's totals, and its rolling statistics for each platform."""
-        with store.reading() as db:
-            app = next(statistics.apps(db, [app_id]), None)
-            if app is None:
-                raise HTTPException(404, "no such app")
-            windows = [
-                {"platform": r.platform, "window": r.window, "counts": r.counts, "ratios": r.ratios()}
-                for r in statistics.rolling(db, app, _MAX_PLATFORMS)
-            ]
-        clock = rfc3339(app.events.clock_us) if app.events.clock_us else None
-        return json_answer(app.totals() | {"events_until": clock, "rolling": windows})
-
+def _add_alerts(routes: JsonRoutes, site: Site) -> None:
     @routes.get("/alerts")
-    def list_alerts(app_id: str | None = None, status: Status | None = None, limit: Limit = 100) -> Response:
-        """Each alert as it stands now, newest first."""
-        with store.reading() as db:
-            return json_answer([alert.to_record() for alert in alerts.latest(db, app_id, status, limit)])
+    def list_alerts(app_id: str = "", status: Status | None = None, limit: Limit = 100) -> list[alerts.AlertStanding]:
+        """Each alert as it stands now, newest first. With `status=firing`, the critical ones come first."""
+        with site.store.reading() as db:
+            return alerts.newest(db, now_us(), app_id, status, limit)
 
     @routes.get("/alerts/{alert_id}")
-    def show_alert(alert_id: str) -> Response:
+    def show_alert(alert_id: str) -> list[alerts.AlertLine]:
         """Every line of one alert's life."""
-        with store.reading() as db:
-            lines = alerts.life(db, alert_id)
-        if not lines:
-            raise HTTPException(404, "no such alert")
-        return json_answer([line.to_record() for line in lines])
+        with site.store.reading() as db:
+            return convert(alerts.timeline(db, now_us(), alert_id), list[alerts.AlertLine], from_attributes=True)
+
+    @routes.post("/alerts/{alert_id}")
+    def act_on_alert(alert_id: str, action: AlertAction) -> alerts.AlertStanding:
+        """Acknowledge, resolve, mute or unmute. A mute also covers later alerts about the same thing."""
+        action.apply(site.store, alert_id)
+        with site.store.reading() as db:
+            return alerts.timeline(db, now_us(), alert_id)[-1]
+
+
+def _add_apps(routes: JsonRoutes, site: Site) -> None:
+    @routes.get("/apps")
+    def list_apps(search: str = "", after: str = "", limit: Limit = 100) -> list[apps.AppTotals]:
+        """Each app's totals, in order of id. For the next page, give the last id as `after`."""
+        with site.store.reading() as db:
+            found = statistics.apps(db, browsing.app_ids_with(db, search, after, limit))
+            return [apps.AppTotals(**app.totals()) for app in found]
+
+    @routes.get("/app")
+    def show_app(app_id: str) -> apps.AppStanding:
+        """One app's totals, baselines and rolling statistics."""
+        with site.store.reading() as db:
+            return site.standing(db, apps.find(db, app_id))
+
+    @routes.post("/app")
+    def act_on_app(app_id: str, action: AppAction) -> apps.AppStanding:
+        """Mute or unmute all of an app's alerts."""
+        action.apply(site.store, app_id)
+        return show_app(app_id)
+
+    @routes.get("/trends")
+    def show_trends(app_id: str, days: Days = 7) -> trends.Trends:
+        """The values behind the charts, for the days before the app's newest record."""
+        with site.store.reading() as db:
+            return trends.trends(db, apps.find(db, app_id), days * DAY_US)
+
+
+def _add_reviews(routes: JsonRoutes, site: Site) -> None:
+    @routes.get("/queue")
+    def show_queue(app_id: str, days: Days = 7, limit: ReviewLimit = 20) -> reviews.Queue:
+        """An app's recent complaints by their predicted votes, with the reasons."""
+        with site.store.reading() as db:
+            return reviews.queue(db, apps.find(db, app_id), site.votes, days * DAY_US, limit)
+
+    @routes.get("/issues")
+    def list_issues(app_id: str) -> list[reviews.Issue]:
+        """An app's issues, those with the most expected votes first."""
+        with site.store.reading() as db:
+            return reviews.issues_of(apps.find(db, app_id))
+
+    @routes.get("/issue")
+    def show_issue(app_id: str, issue_id: str, limit: ReviewLimit = 20) -> reviews.IssueDetail:
+        """One issue with its newest complaints."""
+        with site.store.reading() as db:
+            return reviews.issue(db, apps.find(db, app_id), issue_id, limit)
+
+    @routes.post("/issue")
+    def act_on_issue(app_id: str, issue_id: str, action: IssueAction) -> reviews.IssueDetail:
+        """Mark an issue as fixed or known, watch it again, rename it or merge it into another."""
+        action.apply(site.store, app_id, issue_id)
+        return show_issue(app_id, issue_id)
+
+
+def _add_health(routes: JsonRoutes, site: Site) -> None:
+    @routes.get("/health")
+    def show_health() -> health.Health:
+        """How the sources and destinations are doing."""
+        with site.store.reading() as db:
+            return site.health(db)
 
     @routes.get("/rejects")
-    def list_rejects(limit: Limit = 100) -> Response:
+    def list_rejects(limit: Limit = 100) -> list[Reject]:
         """The newest records that could not be used."""
-        with store.reading() as db:
-            return json_answer(rejects.newest(db, limit))
-
-    return routes
+        with site.store.reading() as db:
+            return rejects.newest(db, limit)

@@ -1,10 +1,28 @@
-"""Who may talk to the monitor."""
+"""Who may talk to the monitor. It stands before every route, so that a new one is guarded without asking."""
 
-import hmac
 import ipaddress
 from dataclasses import dataclass
+from urllib.parse import quote
 
-from fastapi import HTTPException, Request
+from fastapi import Request, Response
+from starlette.datastructures import MutableHeaders
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from foreshock.web.answers import is_from_person, refusal
+from foreshock.web.ingest import RECORDS_PATH
+from foreshock.web.rendering import PAGE_POLICY
+from foreshock.web.sessions import SIGN_IN_PATH, Sessions, sign_in_page
+
+# Probes come from anywhere, and learn only whether the monitor works.
+_PROBES = ("/healthz", "/readyz")
+_MAX_FORM_BYTES = 16 << 10
+_HEADERS = {
+    "Content-Security-Policy": PAGE_POLICY,
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
 
 
 def is_loopback(host: str | None) -> bool:
@@ -16,16 +34,53 @@ def is_loopback(host: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Guard:
-    token: str | None
+    app: ASGIApp
+    sessions: Sessions | None
 
-    async def __call__(self, request: Request) -> None:
-        if self.token:
-            given = request.headers.get("authorization", "")
-            if not hmac.compare_digest(given.encode(), f"Bearer {self.token}".encode()):
-                raise HTTPException(401, "send the token as `Authorization: Bearer TOKEN`")
-        # Another site can point its own name at this machine, and so pass the browser's origin checks.
-        elif not is_loopback(request.url.hostname):
-            raise HTTPException(403, "without a token, the monitor answers only to localhost")
-        origin = request.headers.get("origin")
-        if origin and origin.partition("://")[2] != request.headers.get("host"):
-            raise HTTPException(403, "requests from other sites are refused")
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        answer = None
+        if scope["type"] == "http" and scope["path"] not in _PROBES:
+            request = Request(scope)
+            answer = _refuse_other_sites(request) or self._refuse_strangers(request) or _refuse_malformed(request)
+        await (answer or self.app)(scope, receive, send_with_headers)
+
+    def _refuse_strangers(self, request: Request) -> Response | None:
+        if self.sessions is None:
+            # Another site can point its own name at this machine, and so pass the browser's origin checks.
+            if is_loopback(request.url.hostname):
+                return None
+            return refusal(request, 403, "without a token, the monitor answers only to localhost")
+        request.state.has_session = self.sessions.is_signed_in(request)
+        if request.state.has_session or self.sessions.bears_token(request) or request.scope["path"] == SIGN_IN_PATH:
+            return None
+        if is_from_person(request):
+            path, query = quote(request.scope["path"][1:]), request.scope["query_string"].decode("latin-1")
+            return sign_in_page(request, f"{path}?{query}" if query else path)
+        return refusal(request, 401, "send the token as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"})
+
+
+def _refuse_other_sites(request: Request) -> Response | None:
+    """Another site may link to a page, and do nothing else."""
+    headers = request.headers
+    # Browsers send this to localhost and over TLS. Unlike `Host`, it survives any proxy.
+    if site := headers.get("sec-fetch-site"):
+        is_link = request.method == "GET" and headers.get("sec-fetch-mode") == "navigate"
+        is_allowed = is_link or site in ("same-origin", "none")
+    else:
+        is_allowed = "origin" not in headers or headers["origin"].partition("://")[2] == headers.get("host")
+    return None if is_allowed else refusal(request, 403, "requests from other sites are refused")
+
+
+def _refuse_malformed(request: Request) -> Response | None:
+    # PostgreSQL cannot even search for this character.
+    if b"%00" in request.scope["raw_path"] + request.scope["query_string"]:
+        return refusal(request, 400, "the address holds a NUL character")
+    is_short = int(request.headers.get("content-length", 0)) <= _MAX_FORM_BYTES
+    if request.scope["path"] == RECORDS_PATH or (is_short and "transfer-encoding" not in request.headers):
+        return None
+    return refusal(request, 413, f"send at most {_MAX_FORM_BYTES >> 10} KiB here, with a Content-Length")

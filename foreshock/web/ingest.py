@@ -1,20 +1,33 @@
 """Taking records by HTTP."""
 
 import msgspec
-from fastapi import APIRouter, HTTPException, Request, Response
+from fastapi import HTTPException, Request, Response
 
 from foreshock.web.answers import json_answer
+from foreshock.web.openapi import JsonRoutes
 from streams.live import Monitor
+from streams.records import Reject
 
+RECORDS_PATH = "/api/records"
 MAX_BODY_BYTES = 32 << 20
 MAX_POST_RECORDS = 100_000
 _MAX_WAITING_RECORDS = 200_000
 
 
-def ingest_routes(monitor: Monitor) -> APIRouter:
-    routes = APIRouter()
+class Receipt(msgspec.Struct):
+    """What became of the records of one post."""
 
-    @routes.post("/api/records")
+    read: int
+    used: int
+    repeated: int
+    rejected: int
+    rejects: list[Reject]
+
+
+def add_ingestion(routes: JsonRoutes, monitor: Monitor) -> None:
+    body = {"content": {"application/json": {"schema": {"type": ["array", "object"]}}, "application/x-ndjson": {}}}
+
+    @routes.router.post("/records", openapi_extra={"requestBody": body}, **routes.answering(Receipt))
     async def post_records(request: Request) -> Response:
         """Take one JSON record, an array of them, or JSON Lines. The answer comes once they are durable."""
         values, positions = _items(await _body(request))
@@ -22,10 +35,7 @@ def ingest_routes(monitor: Monitor) -> APIRouter:
             raise HTTPException(429, "the monitor is behind: send these again", {"Retry-After": "1"})
         outcome = await monitor.ingest(values, positions, "http")
         tally = outcome.tally
-        receipt = {"read": tally.read, **msgspec.structs.asdict(tally), "rejects": outcome.rejects}
-        return json_answer(receipt)
-
-    return routes
+        return json_answer(Receipt(tally.read, tally.used, tally.repeated, tally.rejected, outcome.rejects))
 
 
 async def _body(request: Request) -> bytes:

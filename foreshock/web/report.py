@@ -1,19 +1,69 @@
-"""A replay's report: one file that needs nothing else."""
+"""A replay's report: one file that needs nothing else, and whose size does not grow with the input."""
 
 from pathlib import Path
+from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader
+from sqlalchemy import Connection
 
 from foreshock.playing import Summary
-from models.time import rfc3339
-from streams.store import Store, alerts, statistics
+from foreshock.web.rendering import REPORT_POLICY, render
+from foreshock.web.views import alerts, apps, reviews, trends
+from foreshock.web.views.times import moment
+from models.ranking.model import LikeRateModel
+from models.time import DAY_US
+from models.votes import VoteModel
+from streams.store import Store, browsing, series, statistics
+from streams.store.statistics import App
 
-_MAX_ROWS = 500
+_ALERTS, _CHARTED_APPS, _LISTED_APPS, _ISSUES, _REVIEWS, _REJECTS = 60, 8, 200, 6, 5, 10
 
 
-def write_report(path: Path, store: Store, summary: Summary) -> None:
-    template = Environment(loader=PackageLoader("foreshock.web"), autoescape=True).get_template("report.html")
+class _Chapter(NamedTuple):
+    app: apps.AppStanding
+    trends: trends.Trends
+    issues: list[reviews.Issue]
+    queue: reviews.Queue
+
+
+def write_report(
+    path: Path,
+    store: Store,
+    summary: Summary,
+    *,
+    model: VoteModel | None = None,
+    like_rates: LikeRateModel | None = None,
+) -> None:
+    """With the `model`, each listed review comes with the reasons for its prediction."""
+    # An alert's last line has its highest severity.
+    last_lines = {line.id: line for line in summary.alerts}.values()
+    worst = sorted(last_lines, key=lambda line: (line.severity, -line.at_us))
     with store.reading() as db:
-        apps = [app.totals() for app in statistics.apps(db, statistics.busiest_app_ids(db, _MAX_ROWS))]
-        latest = alerts.latest(db, None, None, _MAX_ROWS)
-    path.write_text(template.render(summary=summary, apps=apps, alerts=latest, rfc3339=rfc3339), encoding="utf-8")
+        shown = [alerts.timeline(db, 0, line.id)[-1] for line in worst[:_ALERTS]]
+        busiest = statistics.busiest_app_ids(db, _LISTED_APPS)
+        charted = list(dict.fromkeys([*(a.app_id for a in shown if a.severity == "critical"), *busiest]))
+        html = render(
+            "report",
+            None,
+            now=None,
+            policy=REPORT_POLICY,
+            summary=summary,
+            span=[moment(at_us) for at_us in summary.span_us],
+            critical=sum(line.severity == "critical" for line in worst),
+            alert_count=len(worst),
+            alerts=sorted(shown, key=lambda alert: (alert.severity, alert.opened_at)),
+            chapters=[_chapter(db, app, model, like_rates) for app in statistics.apps(db, charted[:_CHARTED_APPS])],
+            totals=[app.totals() for app in statistics.apps(db, busiest)],
+            app_count=browsing.app_count(db),
+            rejects=summary.rejects[:_REJECTS],
+        )
+    path.write_text(html, encoding="utf-8")
+
+
+def _chapter(db: Connection, app: App, model: VoteModel | None, like_rates: LikeRateModel | None) -> _Chapter:
+    span_us = trends.clock_us(app) - min(filter(None, series.first_us(db, app.app_id)), default=0) + DAY_US
+    return _Chapter(
+        apps.standing(db, 0, app, like_rates),
+        trends.trends(db, app, span_us),
+        reviews.issues_of(app)[:_ISSUES],
+        reviews.queue(db, app, model, span_us, _REVIEWS),
+    )

@@ -1,43 +1,101 @@
 """The web application, and the server that runs it."""
 
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 
 import uvicorn
-from fastapi import Depends, FastAPI, Request, Response
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi import APIRouter, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.exceptions import HTTPException
 
 from encoders.errors import ForeshockError
 from foreshock.metrics import Metrics
+from foreshock.web.answers import refusal
 from foreshock.web.api import api_routes
 from foreshock.web.guard import Guard, is_loopback
-from foreshock.web.ingest import ingest_routes
+from foreshock.web.ingest import add_ingestion
+from foreshock.web.pages import page_routes
+from foreshock.web.sessions import Sessions, session_routes
+from foreshock.web.site import Site
+from models.ranking.model import LikeRateModel
 from streams.live import Monitor
 from streams.store import StoreUnavailable
+from streams.triage import NotFound
 
 
-def build_app(monitor: Monitor, metrics: Metrics, token: str | None, is_ready: Callable[[], bool]) -> FastAPI:
-    app = FastAPI(title="Foreshock", docs_url=None, redoc_url=None)
-    guarded = [Depends(Guard(token))]
-    app.include_router(api_routes(monitor.store), dependencies=guarded)
-    app.include_router(ingest_routes(monitor), dependencies=guarded)
+def build_app(
+    monitor: Monitor,
+    metrics: Metrics,
+    token: str | None,
+    is_ready: Callable[[], bool],
+    *,
+    is_healthy: Callable[[], bool] = lambda: True,
+    like_rates: LikeRateModel | None = None,
+    source_names: Collection[str] | None = None,
+) -> FastAPI:
+    """`is_ready` and `is_healthy` speak for a Kafka worker. The monitor's own progress is always checked."""
+    site = Site(
+        monitor.store, monitor.pipeline.model, like_rates, source_names, lambda: monitor.is_healthy and is_healthy()
+    )
+    metrics.follow(site.is_healthy, lambda: monitor.waiting_records)
+    sessions = Sessions(token) if token else None
+    api = api_routes(site)
+    add_ingestion(api, monitor)
 
-    @app.get("/metrics", dependencies=guarded)
+    app = FastAPI(
+        title="Foreshock", version=version("foreshock"), docs_url=None, redoc_url=None, redirect_slashes=False
+    )
+    for routes in api.router, page_routes(site), _probe_routes(site, metrics, is_ready):
+        app.include_router(routes)
+    if sessions:
+        app.include_router(session_routes(sessions))
+    for error in ForeshockError, HTTPException, RequestValidationError:
+        app.add_exception_handler(error, _explain)
+    app.add_middleware(Guard, sessions=sessions)
+    app.add_middleware(GZipMiddleware, compresslevel=3)
+    api.describe(app)
+    return app
+
+
+def _probe_routes(site: Site, metrics: Metrics, is_ready: Callable[[], bool]) -> APIRouter:
+    routes = APIRouter(default_response_class=PlainTextResponse)
+
+    @routes.get("/metrics")
     def show_metrics() -> Response:
+        """For Prometheus."""
         return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
-    @app.get("/readyz")
+    # It takes no thread, so that requests which wait for the store cannot delay it.
+    @routes.get("/healthz")
+    async def show_liveness() -> Response:
+        """503 when records have waited a minute without progress. Needs no token."""
+        return PlainTextResponse("healthy\n") if site.is_healthy() else PlainTextResponse("stalled\n", 503)
+
+    @routes.get("/readyz")
     def show_readiness() -> Response:
-        monitor.store.fact("id")
-        return PlainTextResponse("ready\n") if is_ready() else PlainTextResponse("starting\n", 503)
+        """503 unless it is healthy, the store answers and, with Kafka, it has joined its group. Needs no token."""
+        site.store.fact("id")
+        can_serve = is_ready() and site.is_healthy()
+        return PlainTextResponse("ready\n") if can_serve else PlainTextResponse("not ready\n", 503)
 
-    @app.exception_handler(StoreUnavailable)
-    def store_unavailable(request: Request, error: StoreUnavailable) -> Response:
-        return JSONResponse({"detail": "the store is unavailable: try again"}, 503, {"Retry-After": "1"})
+    return routes
 
-    return app
+
+def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case StoreUnavailable():
+            return refusal(request, 503, "the store is unavailable: try again", {"Retry-After": "1"})
+        case HTTPException():
+            return refusal(request, error.status_code, error.detail, error.headers)
+        case RequestValidationError():
+            fault = error.errors()[0]
+            return refusal(request, 422, f"{fault['loc'][-1]}: {fault['msg']}")
+    return refusal(request, 404 if isinstance(error, NotFound) else 409, str(error))
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
@@ -56,7 +114,7 @@ def address(listener: socket.socket) -> str:
 
 class Server(uvicorn.Server):
     def __init__(self, app: FastAPI) -> None:
-        super().__init__(uvicorn.Config(app, log_config=None, access_log=False, timeout_graceful_shutdown=5))
+        super().__init__(uvicorn.Config(app, ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=5))
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:

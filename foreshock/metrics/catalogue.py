@@ -1,0 +1,65 @@
+"""Every metric's name, meaning and labels. No label takes its values from a review, a version or a device."""
+
+from typing import Literal, NamedTuple
+
+# Series stay bounded however many apps and platforms there are.
+MAX_APPS = 100
+MAX_PLATFORMS = 4
+
+
+class Definition(NamedTuple):
+    name: str
+    description: str
+    labels: tuple[str, ...]
+    type: Literal["gauge", "counter", "histogram"]
+
+
+ALL: list[Definition] = []
+
+
+def _define(
+    name: str, description: str, *labels: str, type: Literal["gauge", "counter", "histogram"] = "gauge"
+) -> Definition:
+    ALL.append(Definition(f"foreshock_{name}", description, labels, type))
+    return ALL[-1]
+
+
+# Each worker's own.
+RECORDS = _define("records_total", "Records read, by what became of them.", "outcome", type="counter")
+PREDICTIONS = _define("predictions_total", "Predictions made.", type="counter")
+ALERT_LINES = _define(
+    "alert_lines_total", "Times that an alert fired or resolved.", "kind", "status", "severity", type="counter"
+)
+BATCH_SECONDS = _define("batch_seconds", "Time to decode a batch, apply it and commit.", type="histogram")
+DELIVERY_FAILURES = _define("delivery_failures_total", "Failed deliveries.", "destination", type="counter")
+LAG = _define("lag_records", "Offsets not yet applied, in the worker's own partitions.", "topic", "partition")
+WAITING = _define("waiting_records", "Records taken in and not yet applied.")
+HEALTHY = _define("healthy", "1 while the worker makes progress, as /healthz says.")
+STORE_UP = _define("store_up", "1 if the store answers.")
+
+# From the store, and so the same on every worker.
+FIRING = _define("alerts_firing", "Open alerts of all apps.", "kind", "severity")
+OUTBOX = _define("outbox_messages", "Messages that wait for delivery.", "destination")
+DESTINATION_UP = _define("destination_up", "0 while the last try at delivery has failed.", "destination")
+DESTINATION_BROKEN = _define("destination_broken", "1 if it needs its settings mended.", "destination")
+GIVEN_UP = _define("delivery_given_up_total", "Messages that were refused for good.", "destination", type="counter")
+SOURCE_UP = _define("source_up", "0 while the last poll has failed.", "source")
+SOURCE_SUCCESS = _define("source_success_timestamp_seconds", "When a poll last succeeded.", "source")
+
+# The same, for the busiest apps. A window ends at its app's clock.
+_WINDOW = "app", "platform", "window"
+CLOCK = _define("app_clock_timestamp_seconds", "The newest event time of an app's stream.", "app", "stream")
+APP_FIRING = _define("app_alerts_firing", "An app's open alerts.", "app", "severity")
+ISSUES = _define("app_issues", "Issues with a complaint in 7 days, other than known ones.", "app")
+COMPLAINTS = _define("app_complaints", "Reviews of one or two stars in 24 hours.", "app")
+USUAL_COMPLAINTS = _define("app_usual_complaints", "The baseline of complaints in 24 hours.", "app")
+RATING = _define("app_rating_stars", "The mean rating of the reviews of 24 hours.", "app")
+EVENTS = _define("app_window_events", "Actions and patterns in a window.", *_WINDOW, "measure")
+RATIOS = {
+    "sd_u": _define("app_sd_u_ratio", "Uninstalls within a day of a first install, per new device.", *_WINDOW),
+    "du": _define("app_du_ratio", "Uninstalls that directly follow an install, per install.", *_WINDOW),
+    "ud": _define("app_ud_ratio", "Installs that directly follow an uninstall, per uninstall.", *_WINDOW),
+}
+USUAL_SD_U = _define("app_usual_sd_u_ratio", "The detector's baseline of SD-U.", "app", "platform")
+LIKE_RATE = _define("app_like_ratio", "The predicted like rate, if a like-rate model is set.", "app")
+ACCURACY = _define("app_vote_accuracy", "How the predictions compare with final vote counts.", "app", "measure")

@@ -1,0 +1,110 @@
+"""A replay's per-app metrics with their true times, as OpenMetrics for `promtool tsdb create-blocks-from`."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple, get_args
+
+import numpy as np
+import polars as pl
+from sqlalchemy import Connection
+
+from foreshock.metrics import catalogue
+from foreshock.metrics.catalogue import Definition
+from models.alerts import Severity
+from models.events.arrays import Floats, Ints
+from models.time import DAY_US, HOUR_US, SECOND_US
+from streams.store import Store, alerts, series, statistics
+from streams.store.series import RATIO_BASES, Steps, divided
+from streams.store.statistics import WINDOWS_US, App
+
+_MAX_HOURS, _MAX_ALERTS = 5 * 366 * 24, 100_000
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+
+
+class _Series(NamedTuple):
+    """A value for the end of each hour. NaN is no data."""
+
+    metric: Definition
+    labels: tuple[str, ...]
+    hours: Steps
+    values: Floats | Ints
+
+
+def write_history(path: Path, store: Store) -> None:
+    """One sample an hour for the busiest apps, with the label `job="replay"`."""
+    with ExitStack() as stack, store.reading() as db:
+        # The format wants each metric's series together, and the store is read app by app.
+        parts: dict[Definition, IO[bytes]] = {}
+        for app in statistics.apps(db, statistics.busiest_app_ids(db, catalogue.MAX_APPS)):
+            for one in _of_app(db, app):
+                if one.metric not in parts:
+                    parts[one.metric] = stack.enter_context(TemporaryFile())
+                parts[one.metric].write(_lines(one))
+        with path.open("wb") as file:
+            for metric, part in parts.items():
+                file.write(f"# HELP {metric.name} {metric.description}\n# TYPE {metric.name} gauge\n".encode())
+                part.seek(0)
+                copyfileobj(part, file)
+            file.write(b"# EOF\n")
+
+
+def _of_app(db: Connection, app: App) -> Iterator[_Series]:
+    reviews_from_us, events_from_us = series.first_us(db, app.app_id)
+    if reviews_from_us:
+        yield from _of_reviews(db, app.app_id, _hours(reviews_from_us, app.reviews.clock_us))
+    if events_from_us:
+        yield from _of_events(db, app.app_id, _hours(events_from_us, app.events.clock_us))
+    if first_us := min(filter(None, (reviews_from_us, events_from_us)), default=None):
+        yield from _of_alerts(db, app.app_id, _hours(first_us, max(app.reviews.clock_us, app.events.clock_us)))
+
+
+def _of_reviews(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:
+    counts = series.of_reviews(db, app_id, hours)
+    reviews, complaints, stars = (_rolling(own, DAY_US) for own in counts)
+    yield _Series(catalogue.COMPLAINTS, (app_id,), hours, complaints)
+    yield _Series(catalogue.USUAL_COMPLAINTS, (app_id,), hours, counts.usual_per_day(hours))
+    yield _Series(catalogue.RATING, (app_id,), hours, divided(stars, reviews))
+
+
+def _of_events(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:
+    for platform, counts in list(series.of_activity(db, app_id, hours).items())[: catalogue.MAX_PLATFORMS]:
+        reports_uninstalls = _rolling(counts["uninstalls"] + counts["du"], WINDOWS_US["7d"]) > 0
+        for window, span_us in WINDOWS_US.items():
+            labels, sums = (app_id, platform, window), {name: _rolling(own, span_us) for name, own in counts.items()}
+            for measure, values in sums.items():
+                yield _Series(catalogue.EVENTS, (*labels, measure), hours, values)
+            for measure, base in RATIO_BASES.items():
+                ratios = divided(sums[measure], sums[base] * reports_uninstalls)
+                yield _Series(catalogue.RATIOS[measure], labels, hours, ratios)
+
+
+def _of_alerts(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:
+    firing = {severity: np.zeros(hours.length, np.int64) for severity in get_args(Severity)}
+    ends_us = hours.starts_us + HOUR_US
+    for alert in alerts.latest(db, app_id, None, _MAX_ALERTS):
+        lines = alerts.life(db, alert.id)
+        for line, until_us in zip(lines, [*(later.at_us for later in lines[1:]), hours.end_us], strict=True):
+            firing[line.severity] += (line.status == "firing") & (line.at_us < ends_us) & (ends_us <= until_us)
+    for severity, values in firing.items():
+        yield _Series(catalogue.APP_FIRING, (app_id, severity), hours, values)
+
+
+def _hours(first_us: int, last_us: int) -> Steps:
+    last = last_us // HOUR_US
+    first = max(first_us // HOUR_US, last - _MAX_HOURS)
+    return Steps(first * HOUR_US, HOUR_US, last + 1 - first)
+
+
+def _rolling(hourly: Ints, span_us: int) -> Ints:
+    return np.convolve(hourly, np.ones(span_us // HOUR_US, np.int64))[: len(hourly)]
+
+
+def _lines(one: _Series) -> bytes:
+    pairs = zip(("job", *one.metric.labels), ("replay", *one.labels), strict=True)
+    labels = ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in pairs)
+    samples = pl.DataFrame({"value": one.values.round(6), "at_s": (one.hours.starts_us + HOUR_US) // SECOND_US})
+    samples = samples.drop_nans().select(pl.lit(f"{one.metric.name}{{{labels}}}"), "value", "at_s")
+    return samples.write_csv(include_header=False, separator=" ", quote_style="never").encode()

@@ -1,0 +1,89 @@
+"""What /metrics serves."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from itertools import product
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from foreshock.metrics import catalogue, stored
+from foreshock.metrics.catalogue import Definition
+from foreshock.metrics.stored import Reading
+from models.alerts import Kind, Severity, Status
+from models.ranking.model import LikeRateModel
+from streams.delivery import Courier
+from streams.pipeline import Outcome
+from streams.store import Store, StoreUnavailable, statistics
+
+Lag = Callable[[], Mapping[tuple[str, int], int]]
+
+
+class Metrics(Collector):
+    def __init__(
+        self,
+        store: Store,
+        couriers: Sequence[Courier] = (),
+        lag: Lag = dict,
+        *,
+        like_rates: LikeRateModel | None = None,
+        source_names: Collection[str] | None = None,
+    ) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
+        self._store, self._couriers, self._lag = store, couriers, lag
+        self._like_rates, self._source_names = like_rates, source_names
+        self.registry = registry = CollectorRegistry()
+        self._records = Counter(*catalogue.RECORDS[:3], registry=registry)
+        self._predictions = Counter(*catalogue.PREDICTIONS[:3], registry=registry)
+        self._alert_lines = Counter(*catalogue.ALERT_LINES[:3], registry=registry)
+        self._batch_seconds = Histogram(*catalogue.BATCH_SECONDS[:3], registry=registry)
+        self._healthy = Gauge(*catalogue.HEALTHY[:3], registry=registry)
+        self._waiting = Gauge(*catalogue.WAITING[:3], registry=registry)
+        # A counter that first appears with a 1 shows no increase.
+        for outcome in ("used", "repeated", "rejected"):
+            self._records.labels(outcome)
+        for labels in product(get_args(Kind), get_args(Status), get_args(Severity)):
+            self._alert_lines.labels(*labels)
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+    def follow(self, is_healthy: Callable[[], bool], waiting_records: Callable[[], int]) -> None:
+        self._healthy.set_function(is_healthy)
+        self._waiting.set_function(waiting_records)
+
+    def observe(self, outcome: Outcome, seconds: float) -> None:
+        self._records.labels("used").inc(outcome.used)
+        self._records.labels("repeated").inc(outcome.repeated)
+        self._records.labels("rejected").inc(len(outcome.rejects))
+        self._predictions.inc(len(outcome.predictions))
+        self._batch_seconds.observe(seconds)
+        for alert in outcome.alerts:
+            self._alert_lines.labels(alert.kind, alert.status, alert.severity).inc()
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            readings = [*self._stored(), Reading(catalogue.STORE_UP, (), 1)]
+        except StoreUnavailable:
+            readings = [Reading(catalogue.STORE_UP, (), 0)]
+        families: dict[Definition, CounterMetricFamily | GaugeMetricFamily] = {}
+        for metric, labels, value in (*self._own(), *readings):
+            if metric not in families:
+                family = CounterMetricFamily if metric.type == "counter" else GaugeMetricFamily
+                families[metric] = family(metric.name, metric.description, labels=metric.labels)
+            if value is not None:
+                families[metric].add_metric(labels, value)
+        yield from families.values()
+
+    def _own(self) -> Iterator[Reading]:
+        for (topic, partition), behind in self._lag().items():
+            yield Reading(catalogue.LAG, (topic, str(partition)), behind)
+        for courier in self._couriers:
+            yield Reading(catalogue.DELIVERY_FAILURES, (courier.destination.name,), courier.failures)
+
+    def _stored(self) -> Iterator[Reading]:
+        destinations = [courier.destination.name for courier in self._couriers]
+        with self._store.reading() as db:
+            yield from stored.of_monitor(db, destinations, self._source_names)
+            for app in statistics.apps(db, statistics.busiest_app_ids(db, catalogue.MAX_APPS)):
+                yield from stored.of_app(db, app, self._like_rates)

@@ -1,0 +1,82 @@
+"""The readings that come from the store. They are taken at each scrape, so none can go stale."""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple, get_args
+
+from sqlalchemy import Connection
+
+from foreshock.metrics import catalogue
+from foreshock.metrics.catalogue import MAX_PLATFORMS, Definition
+from models.alerts import Kind, Severity
+from models.ranking.model import LikeRateModel
+from models.time import DAY_US, SECOND_US
+from streams.sources.health import source_health
+from streams.store import browsing, outbox, series, statistics
+from streams.store.statistics import App
+
+
+class Reading(NamedTuple):
+    """A value of None is no data, and gives no series."""
+
+    metric: Definition
+    labels: tuple[str, ...]
+    value: float | None
+
+
+def of_monitor(db: Connection, destinations: Collection[str], sources: Collection[str] | None) -> Iterator[Reading]:
+    firing = browsing.firing_counts(db)
+    for kind in get_args(Kind):
+        for severity in get_args(Severity):
+            yield Reading(catalogue.FIRING, (kind, severity), firing[kind, severity])
+    unused = {name: outbox.DestinationHealth(name) for name in destinations}
+    for name, health in (unused | {health.name: health for health in outbox.health(db)}).items():
+        yield Reading(catalogue.OUTBOX, (name,), health.waiting)
+        yield Reading(catalogue.DESTINATION_UP, (name,), not health.failing_since_us)
+        yield Reading(catalogue.DESTINATION_BROKEN, (name,), health.is_broken)
+        yield Reading(catalogue.GIVEN_UP, (name,), health.given_up)
+    for source in source_health(db, sources):
+        yield Reading(catalogue.SOURCE_UP, (source.name,), not source.failures)
+        yield Reading(catalogue.SOURCE_SUCCESS, (source.name,), _seconds(source.succeeded_at_us))
+
+
+def of_app(db: Connection, app: App, like_rates: LikeRateModel | None) -> Iterator[Reading]:
+    severities = [alert.finding.severity for alert in (*app.reviews.alerts.open, *app.events.alerts.open)]
+    for severity in get_args(Severity):
+        yield Reading(catalogue.APP_FIRING, (app.app_id, severity), severities.count(severity))
+    if app.reviews.clock_us:
+        yield from _of_reviews(db, app)
+    if app.events.clock_us:
+        yield from _of_events(db, app)
+    if like_rates:
+        yield Reading(catalogue.LIKE_RATE, (app.app_id,), like_rates.predict(app.events.patterns))
+
+
+def _of_reviews(db: Connection, app: App) -> Iterator[Reading]:
+    state, own, complaints = app.reviews, (app.app_id,), app.complaints()
+    day = series.of_reviews(db, app.app_id, series.Steps(state.clock_us - DAY_US + 1, DAY_US, 1))
+    recent = [issue for issue in state.issues.current() if issue.last_seen_us > state.clock_us - 7 * DAY_US]
+    yield Reading(catalogue.CLOCK, (*own, "reviews"), _seconds(state.clock_us))
+    yield Reading(catalogue.ISSUES, own, sum(not issue.is_known for issue in recent))
+    yield Reading(catalogue.COMPLAINTS, own, complaints.last_day)
+    yield Reading(catalogue.USUAL_COMPLAINTS, own, complaints.usual_per_day)
+    yield Reading(catalogue.RATING, own, day.stars[0] / day.reviews[0] if day.reviews[0] else None)
+    for measure, value in state.votes.accuracy().items():
+        yield Reading(catalogue.ACCURACY, (*own, measure), value)
+
+
+def _of_events(db: Connection, app: App) -> Iterator[Reading]:
+    yield Reading(catalogue.CLOCK, (app.app_id, "app-events"), _seconds(app.events.clock_us))
+    windows = statistics.rolling(db, app, MAX_PLATFORMS)
+    for rolling in windows:
+        labels = app.app_id, rolling.platform, rolling.window
+        for measure, count in rolling.counts.items():
+            yield Reading(catalogue.EVENTS, (*labels, measure), count)
+        for measure, ratio in rolling.ratios().items():
+            yield Reading(catalogue.RATIOS[measure], labels, ratio)
+    for status in app.events.quality():
+        if any(rolling.platform == status.platform for rolling in windows):
+            yield Reading(catalogue.USUAL_SD_U, (app.app_id, status.platform), status.baselines.get("sd_u"))
+
+
+def _seconds(at_us: int | None) -> float | None:
+    return at_us / SECOND_US if at_us else None

@@ -1,0 +1,127 @@
+"""The pages. Each is drawn from the store alone, so any worker can serve any of them."""
+
+from typing import Annotated, Any
+from urllib.parse import quote, urlencode
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy import Connection
+
+from foreshock.web.actions import AlertAction, AppAction, IssueAction
+from foreshock.web.answers import page_answer
+from foreshock.web.api import Days, Limit, ReviewLimit
+from foreshock.web.site import Site
+from foreshock.web.views import alerts, apps, reviews, trends
+from models.time import DAY_US
+from streams.clock import now_us
+from streams.store import browsing, rejects, statistics
+
+_ALERTS, _APPS, _ISSUES, _REVIEWS, _REJECTS = 50, 12, 8, 15, 20
+
+
+def page_routes(site: Site) -> APIRouter:
+    routes = APIRouter(include_in_schema=False)
+    for add in _add_overviews, _add_alert, _add_app, _add_issue:
+        add(routes, site)
+    return routes
+
+
+def _page(site: Site, db: Connection, request: Request, template: str, **values: Any) -> Response:
+    """Every page says how much is firing, and whether the monitor itself is in trouble."""
+    counts = browsing.firing_counts(db)
+    critical = sum(count for (_, severity), count in counts.items() if severity == "critical")
+    around = {"health": site.health(db), "critical": critical, "warnings": counts.total() - critical}
+    return page_answer(request, template, 200, **around, **values)
+
+
+def _add_overviews(routes: APIRouter, site: Site) -> None:
+    @routes.get("/")
+    def show_overview(request: Request) -> Response:
+        with site.store.reading() as db:
+            firing = alerts.worst_first(db, now_us(), None, _ALERTS)
+            app_ids = dict.fromkeys([*(alert.app_id for alert in firing), *statistics.busiest_app_ids(db, _APPS)])
+            shown = [site.standing(db, app) for app in statistics.apps(db, list(app_ids)[:_APPS])]
+            return _page(site, db, request, "overview", firing=firing, apps=shown)
+
+    @routes.get("/alerts")
+    def list_alerts(request: Request, app_id: str = "", limit: Limit = _ALERTS) -> Response:
+        with site.store.reading() as db:
+            found = alerts.newest(db, now_us(), app_id, None, limit)
+            return _page(site, db, request, "alerts", alerts=found, app_id=app_id, limit=limit)
+
+    @routes.get("/apps")
+    def list_apps(request: Request, search: str = "", after: str = "") -> Response:
+        with site.store.reading() as db:
+            app_ids = browsing.app_ids_with(db, search, after, _APPS + 1)
+            shown = [site.standing(db, app) for app in statistics.apps(db, app_ids[:_APPS])]
+            return _page(site, db, request, "apps", apps=shown, search=search, has_more=len(app_ids) > _APPS)
+
+    @routes.get("/health")
+    def show_health(request: Request) -> Response:
+        with site.store.reading() as db:
+            return _page(site, db, request, "health", rejects=rejects.newest(db, _REJECTS))
+
+
+def _add_alert(routes: APIRouter, site: Site) -> None:
+    @routes.get("/alerts/{alert_id}")
+    def show_alert(request: Request, alert_id: str) -> Response:
+        with site.store.reading() as db:
+            lines = alerts.timeline(db, now_us(), alert_id)
+            alert = lines[-1]
+            # A source can fall silent before it has brought its app's first record.
+            app = next(statistics.apps(db, [alert.app_id]), None)
+            about = {
+                "app": app and site.standing(db, app),
+                "trends": app and trends.around(db, app, alert),
+                "related": alerts.related(db, now_us(), alert),
+            }
+            return _page(site, db, request, "alert", alert=alert, lines=lines, **about)
+
+    @routes.post("/alerts/{alert_id}")
+    def act_on_alert(alert_id: str, action: Annotated[AlertAction, Form()]) -> Response:
+        action.apply(site.store, alert_id)
+        return RedirectResponse(f"./{quote(alert_id)}", 303)
+
+
+def _add_app(routes: APIRouter, site: Site) -> None:
+    @routes.get("/app")
+    def show_app(request: Request, app_id: str, days: Days = 7) -> Response:
+        with site.store.reading() as db:
+            app = apps.find(db, app_id)
+            about = {
+                "firing": alerts.worst_first(db, now_us(), app_id, _ALERTS),
+                "trends": trends.trends(db, app, days * DAY_US),
+                "issues": reviews.issues_of(app, days * DAY_US)[:_ISSUES],
+            }
+            return _page(site, db, request, "app", app=site.standing(db, app), days=days, **about)
+
+    @routes.post("/app")
+    def act_on_app(app_id: str, action: Annotated[AppAction, Form()]) -> Response:
+        action.apply(site.store, app_id)
+        return RedirectResponse(f"./app?{urlencode({'app_id': app_id})}", 303)
+
+    @routes.get("/queue")
+    def show_queue(request: Request, app_id: str, days: Days = 7, limit: ReviewLimit = _REVIEWS) -> Response:
+        with site.store.reading() as db:
+            queue = reviews.queue(db, apps.find(db, app_id), site.votes, days * DAY_US, limit)
+            return _page(site, db, request, "queue", app_id=app_id, queue=queue, days=days, limit=limit)
+
+
+def _add_issue(routes: APIRouter, site: Site) -> None:
+    @routes.get("/issues")
+    def list_issues(request: Request, app_id: str) -> Response:
+        with site.store.reading() as db:
+            return _page(site, db, request, "issues", app_id=app_id, issues=reviews.issues_of(apps.find(db, app_id)))
+
+    @routes.get("/issue")
+    def show_issue(request: Request, app_id: str, issue_id: str, limit: ReviewLimit = _REVIEWS) -> Response:
+        with site.store.reading() as db:
+            app = apps.find(db, app_id)
+            issue = reviews.issue(db, app, issue_id, limit)
+            others = [other for other in reviews.issues_of(app) if other.issue_id != issue.issue_id]
+            return _page(site, db, request, "issue", app_id=app_id, issue=issue, others=others, limit=limit)
+
+    @routes.post("/issue")
+    def act_on_issue(app_id: str, issue_id: str, action: Annotated[IssueAction, Form()]) -> Response:
+        action.apply(site.store, app_id, issue_id)
+        return RedirectResponse(f"./issue?{urlencode({'app_id': app_id, 'issue_id': issue_id})}", 303)

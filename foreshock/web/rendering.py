@@ -1,0 +1,51 @@
+"""HTML from templates. Every value is escaped, and the policy lets nothing run but the page's own style and script."""
+
+from base64 import b64encode
+from functools import cache, partial
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlencode
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from foreshock.web import charts, wording
+
+_ASSETS = {name: files("foreshock.web").joinpath(f"assets/page.{name}").read_text("utf-8") for name in ("css", "js")}
+_HASHES = {name: f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'" for name, text in _ASSETS.items()}
+
+REPORT_POLICY = f"default-src 'none'; base-uri 'none'; img-src data:; style-src {_HASHES['css']}"
+PAGE_POLICY = (
+    f"{REPORT_POLICY}; script-src {_HASHES['js']}; connect-src 'self'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+def render(template: str, root: str | None, **values: Any) -> str:
+    """`root` leads from the page to the site's top. Links are relative, so a proxy may serve it under any path.
+
+    A report has no `root`, and links to no page.
+    """
+    link = partial(_link, root) if root else None
+    return _templates().get_template(f"{template}.html").render(link=link, **values)
+
+
+def _link(root: str, path: str = "", **query: object) -> str:
+    return root + path + (f"?{urlencode(query)}" if query else "")
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("foreshock.web"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    spellings = wording.number, wording.percent, wording.counted, wording.day, wording.minute, wording.span, wording.ago
+    templates.filters |= {spell.__name__: spell for spell in (*spellings, charts.charts, charts.sparkline)}
+    templates.tests["simulated"] = lambda app_id: app_id.startswith("simulated.")
+    templates.globals |= {name: Markup(text) for name, text in _ASSETS.items()}
+    return templates

@@ -1,0 +1,28 @@
+"""What the routes share."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from foreshock.web.views import apps, health
+from models.ranking.model import LikeRateModel
+from models.votes import VoteModel
+from streams.clock import now_us
+from streams.store import Store
+from streams.store.statistics import App
+
+
+@dataclass(frozen=True)
+class Site:
+    store: Store
+    votes: VoteModel
+    like_rates: LikeRateModel | None
+    source_names: Collection[str] | None
+    is_healthy: Callable[[], bool]
+
+    def standing(self, db: Connection, app: App) -> apps.AppStanding:
+        return apps.standing(db, now_us(), app, self.like_rates)
+
+    def health(self, db: Connection) -> health.Health:
+        return health.health(db, self.is_healthy(), self.source_names)

@@ -1,0 +1,102 @@
+"""How one app stands."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from foreshock.web.views.times import moment_if_any
+from models.events import Totals
+from models.paging import WHOLE_APP
+from models.ranking.model import LikeRateModel
+from models.time import DAY_US
+from streams.store import mutes, statistics
+from streams.store.statistics import App
+from streams.triage import NotFound
+
+MAX_PLATFORMS = 4
+_DAYS = 21
+
+
+class AppTotals(Totals, kw_only=True):
+    """Counts over all of an app's records."""
+
+    app_id: str
+    reviews: int
+
+
+class Complaints(Struct):
+    """Reviews of one or two stars, without those of issues that are known or fixed. `by_day` ends at the clock."""
+
+    last_day: int
+    usual_per_day: float | None
+    learning_until: datetime | None
+    by_day: list[int]
+
+
+class Platform(Struct):
+    """`baselines` are the usual shares gone within a day. A platform with `no_data` has reported no uninstall."""
+
+    platform: str
+    status: Literal["watching", "learning", "no_data"]
+    learning_until: datetime | None
+    baselines: dict[str, float]
+
+
+class Window(Struct):
+    """What happened on a platform in a window that ends at the app's clock. A ratio of null means no data."""
+
+    platform: str
+    window: str
+    counts: dict[str, int]
+    ratios: dict[str, float | None]
+
+
+class AppStanding(AppTotals, kw_only=True):
+    """`vote_accuracy` is empty until a final vote count has tested a prediction."""
+
+    reviews_until: datetime | None
+    events_until: datetime | None
+    complaints: Complaints
+    platforms: list[Platform]
+    rolling: list[Window]
+    vote_accuracy: dict[str, float]
+    like_rate: float | None
+    critical_alerts: int
+    warnings: int
+    muted_until: datetime | None
+
+
+def find(db: Connection, app_id: str) -> App:
+    if app := next(statistics.apps(db, [app_id]), None):
+        return app
+    raise NotFound(f"there is no app {app_id}")
+
+
+def standing(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | None) -> AppStanding:
+    severities = [alert.finding.severity for alert in (*app.reviews.alerts.open, *app.events.alerts.open)]
+    muted_until_us = mutes.of_apps(db, [app.app_id]).get((app.app_id, WHOLE_APP), 0)
+    rolling = statistics.rolling(db, app, MAX_PLATFORMS) if app.events.clock_us else []
+    return AppStanding(
+        **app.totals(),
+        reviews_until=moment_if_any(app.reviews.clock_us),
+        events_until=moment_if_any(app.events.clock_us),
+        complaints=_complaints(app),
+        platforms=[
+            Platform(p.platform, p.status, moment_if_any(p.learning_until_us), p.baselines)
+            for p in app.events.quality()
+        ],
+        rolling=[Window(r.platform, r.window, r.counts, r.ratios()) for r in rolling],
+        vote_accuracy=app.reviews.votes.accuracy(),
+        like_rate=like_rates.predict(app.events.patterns) if like_rates else None,
+        critical_alerts=severities.count("critical"),
+        warnings=severities.count("warning"),
+        muted_until=moment_if_any(muted_until_us if muted_until_us > now_us else None),
+    )
+
+
+def _complaints(app: App) -> Complaints:
+    found, days, today = app.complaints(), app.reviews.spikes.volume.days, app.reviews.clock_us // DAY_US
+    by_day = [days[day][0] if day in days else 0 for day in range(today + 1 - _DAYS, today + 1)]
+    return Complaints(found.last_day, found.usual_per_day, moment_if_any(found.learning_until_us), by_day)

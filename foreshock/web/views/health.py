@@ -1,0 +1,76 @@
+"""Whether the monitor can hear and be heard."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from foreshock.web.views.times import moment_if_any
+from streams.sources.health import source_health
+from streams.store import outbox
+
+
+class Source(Struct):
+    """A polled source. `error` is that of the last poll."""
+
+    name: str
+    app_id: str
+    status: Literal["working", "failing", "silent"]
+    last_success_at: datetime | None
+    newest_record_at: datetime | None
+    error: str | None
+
+
+class Destination(Struct):
+    """One that is `broken` turns every message away until its settings are mended. `given_up` counts messages."""
+
+    name: str
+    status: Literal["working", "failing", "broken"]
+    waiting: int
+    last_delivered_at: datetime | None
+    failing_since: datetime | None
+    error: str | None
+    given_up: int
+
+
+class Health(Struct):
+    """`is_progressing` is about the worker that answered. The rest comes from the store."""
+
+    is_progressing: bool
+    sources: list[Source]
+    destinations: list[Destination]
+
+    @property
+    def troubles(self) -> list[str]:
+        parts: list[Source | Destination] = [*self.sources, *self.destinations]
+        stalled = [] if self.is_progressing else ["this worker is making no progress"]
+        return stalled + [f"{part.name} is {part.status}" for part in parts if part.status != "working"]
+
+
+def health(db: Connection, is_progressing: bool, source_names: Collection[str] | None) -> Health:
+    sources = [
+        Source(
+            source.name,
+            source.app_id,
+            "failing" if source.failures else "silent" if source.is_silent else "working",
+            moment_if_any(source.succeeded_at_us),
+            moment_if_any(source.newest_record_us),
+            source.error if source.failures else None,
+        )
+        for source in source_health(db, source_names)
+    ]
+    destinations = [
+        Destination(
+            destination.name,
+            "broken" if destination.is_broken else "failing" if destination.failing_since_us else "working",
+            destination.waiting,
+            moment_if_any(destination.last_delivered_at_us),
+            moment_if_any(destination.failing_since_us),
+            destination.error or None,
+            destination.given_up,
+        )
+        for destination in outbox.health(db)
+    ]
+    return Health(is_progressing, sources, destinations)

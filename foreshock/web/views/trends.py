@@ -1,0 +1,170 @@
+"""An app's complaints, rating and SD-U over time, each beside what was usual then."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from math import ceil
+
+import numpy as np
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from foreshock.web.views.alerts import AlertStanding
+from foreshock.web.views.apps import MAX_PLATFORMS
+from foreshock.web.views.times import microseconds, moment, moment_if_any
+from models.alerts import Kind, Severity
+from models.events.arrays import Flags, Floats, Ints
+from models.issues.issue import release_order
+from models.time import DAY_US, HOUR_US, SECOND_US
+from streams.store import alerts, series
+from streams.store.series import Steps, divided
+from streams.store.statistics import App
+
+MAX_SPAN_US = 1830 * DAY_US
+
+_MAX_POINTS, _MIN_DAILY_POINTS, _MAX_MARKS = 92, 14, 200
+_STEPS_US = [hours * HOUR_US for hours in (1, 3, 6, 12, 24, 48, 168, 336, 672)]
+_USUAL_DAYS, _MIN_USUAL_DAYS = 28, 3
+# A ratio of a few reviews or devices is noise, so each point takes in the steps before it until it has enough.
+_ENOUGH_REVIEWS, _ENOUGH_DEVICES, _MAX_POOLED_STEPS = 25, 250, 12
+
+
+class Series(Struct):
+    """A value for each step, and the usual one from the four weeks before. Null is no data, or still learning."""
+
+    values: list[float | None]
+    usual: list[float | None]
+
+
+class Release(Struct):
+    """A version that was higher than any before it, when a record first named it."""
+
+    version: str
+    at: datetime
+
+
+class AlertMark(Struct):
+    id: str
+    kind: Kind
+    severity: Severity
+    title: str
+    opened_at: datetime
+    resolved_at: datetime | None
+
+
+class Trends(Struct):
+    """`sd_u` is by platform. The last step may not be over yet."""
+
+    start: datetime
+    end: datetime
+    step_seconds: int
+    complaints: Series
+    rating: Series
+    sd_u: dict[str, Series]
+    releases: list[Release]
+    alerts: list[AlertMark]
+
+
+def clock_us(app: App) -> int:
+    return max(app.reviews.clock_us, app.events.clock_us)
+
+
+def trends(db: Connection, app: App, span_us: int, until_us: int | None = None) -> Trends:
+    """The span that ends at `until_us`, or at the app's newest record if that is earlier."""
+    volume = app.reviews.spikes.volume
+    has_only_dates = bool(app.reviews.reviews) and not any(volume.complaints.timed + volume.others.timed)
+    grid = _Grid(min(span_us, MAX_SPAN_US), min(until_us or clock_us(app), clock_us(app)), has_only_dates)
+    steps, (reviews_from_us, events_from_us) = grid.shown, series.first_us(db, app.app_id)
+    has_reviews = grid.within(reviews_from_us, app.reviews.clock_us)
+    has_events = grid.within(events_from_us, app.events.clock_us)
+
+    counts = series.of_reviews(db, app.app_id, grid.read)
+    activity = series.of_activity(db, app.app_id, grid.read, ("new_devices", "sd_u", "uninstalls"))
+    # A platform that reports no uninstalls has no perfect score.
+    sd_u = {
+        platform: grid.ratio(own["sd_u"], own["new_devices"], _ENOUGH_DEVICES, has_events & own["uninstalls"].any())
+        for platform, own in list(activity.items())[:MAX_PLATFORMS]
+    }
+    usual_complaints = counts.usual_per_day(grid.read)[grid.firsts] * steps.step_us / DAY_US
+    began_us = min(filter(None, (reviews_from_us, events_from_us)), default=0)
+    return Trends(
+        moment(steps.start_us),
+        moment(steps.end_us),
+        steps.step_us // SECOND_US,
+        _series(grid.by_step(counts.complaints).astype(float), usual_complaints, has_reviews),
+        grid.ratio(counts.stars, counts.reviews, _ENOUGH_REVIEWS, has_reviews),
+        sd_u,
+        list(_releases(app, max(steps.start_us, began_us + DAY_US), steps.end_us)),
+        list(_marks(db, app.app_id, steps)),
+    )
+
+
+def around(db: Connection, app: App, alert: AlertStanding) -> Trends:
+    """From two days before an alert opened to a day after its end."""
+    until_us = clock_us(app) if alert.status == "firing" else min(microseconds(alert.at) + DAY_US, clock_us(app))
+    return trends(db, app, max(until_us - microseconds(alert.opened_at), 0) + 2 * DAY_US, until_us)
+
+
+class _Grid:
+    """The steps that are shown, and the finer ones that are read: whole days, from four weeks earlier."""
+
+    def __init__(self, span_us: int, last_us: int, by_day: bool) -> None:
+        shortest_us = max(span_us / _MAX_POINTS, DAY_US * by_day)
+        step_us = next(step_us for step_us in _STEPS_US if step_us >= shortest_us)
+        grain_us = min(step_us, DAY_US)
+        length = max(ceil(span_us / step_us), _MIN_DAILY_POINTS)
+        self.shown = Steps((last_us // grain_us + 1) * grain_us - length * step_us, step_us, length)
+        first_day = self.shown.start_us // DAY_US - _USUAL_DAYS - 1
+        days = last_us // DAY_US + 1 - first_day
+        self.read = Steps(first_day * DAY_US, grain_us, days * DAY_US // grain_us)
+        #: Where each shown step begins among those that are read, and how many of them it takes.
+        self.firsts = (self.shown.starts_us - self.read.start_us) // grain_us
+        self._grains = step_us // grain_us
+        self._days = self.shown.starts_us // DAY_US - first_day
+
+    def within(self, first_us: int | None, last_us: int) -> Flags:
+        starts_us = self.shown.starts_us
+        return (starts_us + self.shown.step_us > (first_us or self.shown.end_us)) & (starts_us <= last_us)
+
+    def _by_day(self, counts: Ints) -> Ints:
+        return np.add.reduceat(counts, range(0, len(counts), DAY_US // self.read.step_us))
+
+    def by_step(self, counts: Ints, pooled: Ints | int = 1) -> Ints:
+        running, ends = np.concatenate([[0], counts.cumsum()]), self.firsts + self._grains
+        sums: Ints = running[ends] - running[np.maximum(ends - pooled * self._grains, 0)]
+        return sums
+
+    def ratio(self, parts: Ints, wholes: Ints, enough: int, has_data: Flags) -> Series:
+        too_few = self.by_step(wholes, np.arange(1, _MAX_POOLED_STEPS)[:, np.newaxis]) < enough
+        pooled = 1 + too_few.sum(axis=0)
+        daily = divided(self._by_day(parts), self._by_day(wholes))
+        earlier = (daily[day - 1 - _USUAL_DAYS : day - 1] for day in self._days)
+        seen = (days[~np.isnan(days)] for days in earlier)
+        usual = np.array([np.median(days) if len(days) >= _MIN_USUAL_DAYS else np.nan for days in seen])
+        return _series(divided(self.by_step(parts, pooled), self.by_step(wholes, pooled)), usual, has_data)
+
+
+def _series(values: Floats, usual: Floats, has_data: Flags) -> Series:
+    rows = np.where(has_data, [values, usual], np.nan).round(4).tolist()
+    return Series(*([None if np.isnan(value) else value for value in row] for row in rows))
+
+
+def _releases(app: App, start_us: int, end_us: int) -> Iterator[Release]:
+    """People who have not updated still name old versions, which are no releases."""
+    seen = [(version.first_seen_us, name) for name, version in app.reviews.spikes.versions.items()]
+    for watch in app.events.watch.platforms.values():
+        seen += [(version.since_us, version.name) for version in watch.record.versions.followed]
+    highest: list[int] = []
+    for at_us, name in sorted(seen):
+        if (order := release_order(name)) > highest:
+            highest = order
+            if start_us <= at_us < end_us:
+                yield Release(name, moment(at_us))
+
+
+def _marks(db: Connection, app_id: str, steps: Steps) -> Iterator[AlertMark]:
+    for standing in alerts.standings(db, app_id, None, _MAX_MARKS):
+        line, opened_at_us = standing.line, standing.opened_at_us
+        resolved_at_us = line.at_us if line.status == "resolved" else None
+        if opened_at_us < steps.end_us and (resolved_at_us or steps.end_us) >= steps.start_us:
+            resolved_at = moment_if_any(resolved_at_us)
+            yield AlertMark(line.id, line.kind, line.severity, line.title, moment(opened_at_us), resolved_at)

@@ -1,0 +1,55 @@
+"""The lists that people look through. Each reads a bounded number of rows, however large the store is."""
+
+from collections import Counter
+from collections.abc import Collection
+
+from sqlalchemy import Connection, func, select
+
+from models.alerts import Kind, Severity
+from models.reviews import MAX_COMPLAINT_RATING
+from streams.store.schema import alerts, app_states, predictions, reviews
+from streams.store.states import EVENT_STATES, REVIEW_STATES
+
+
+def app_ids_with(db: Connection, text: str, after: str, limit: int) -> list[str]:
+    """In order, the ids after `after` that contain the text."""
+    app_id = app_states.c.app_id
+    query = select(app_id).where(app_id > after, app_id.icontains(text, autoescape=True), app_states.c.records > 0)
+    # Within one stream the key is already in order, so neither part reads past its limit.
+    reviewed, installed = (
+        select(query.where(app_states.c.stream == states.stream).order_by(app_id).limit(limit).subquery())
+        for states in (REVIEW_STATES, EVENT_STATES)
+    )
+    return list(db.scalars(reviewed.union(installed).order_by("app_id").limit(limit)))
+
+
+def app_count(db: Connection) -> int:
+    return db.scalar(select(func.count(app_states.c.app_id.distinct())).where(app_states.c.records > 0)) or 0
+
+
+def firing_counts(db: Connection) -> Counter[tuple[Kind, Severity]]:
+    query = select(alerts.c.kind, alerts.c.severity, func.count()).group_by(alerts.c.kind, alerts.c.severity)
+    rows = db.execute(query.where(alerts.c.is_latest == True, alerts.c.status == "firing"))  # noqa: E712
+    return Counter({(kind, severity): count for kind, severity, count in rows})
+
+
+def most_backed(
+    db: Connection, app_id: str, since_us: int, left_out_issues: Collection[str], among: int, limit: int
+) -> list[str]:
+    """The ids of the complaints with the most expected votes, among at most so many of the newest reviews."""
+    newest = (
+        select(reviews.c.review_id, reviews.c.rating)
+        .where(reviews.c.app_id == app_id, reviews.c.posted_at_us >= since_us)
+        .order_by(reviews.c.posted_at_us.desc())
+        .limit(among)
+        .subquery()
+    )
+    same_review = (predictions.c.app_id == app_id) & (predictions.c.review_id == newest.c.review_id)
+    query = (
+        select(newest.c.review_id)
+        .join_from(newest, predictions, same_review)
+        .where(newest.c.rating <= MAX_COMPLAINT_RATING)
+        .where(func.coalesce(predictions.c.issue_id, "").not_in(left_out_issues))
+        .order_by(predictions.c.expected_votes.desc(), newest.c.review_id)
+    )
+    return list(db.scalars(query.limit(limit)))

@@ -1,0 +1,93 @@
+"""An app's counts over time, for charts and metrics."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+import numpy as np
+from sqlalchemy import BigInteger, Column, ColumnElement, Connection, case, func, literal, select
+
+from models.events.arrays import Floats, Ints
+from models.reviews import MAX_COMPLAINT_RATING
+from models.spikes.volume import Volume
+from models.time import DAY_US
+from streams.store.schema import ACTIVITY_COUNTS, activity, reviews
+
+RATIO_BASES = {"sd_u": "new_devices", "du": "installs", "ud": "uninstalls"}
+
+
+class Steps(NamedTuple):
+    """Equal spans of time, one after another."""
+
+    start_us: int
+    step_us: int
+    length: int
+
+    @property
+    def end_us(self) -> int:
+        return self.start_us + self.length * self.step_us
+
+    @property
+    def starts_us(self) -> Ints:
+        return np.arange(self.start_us, self.end_us, self.step_us)
+
+    def cover(self, column: Column[int]) -> ColumnElement[bool]:
+        return (column >= self.start_us) & (column < self.end_us)
+
+    def place(self, column: Column[int]) -> ColumnElement[int]:
+        return ((column - self.start_us) // literal(self.step_us, BigInteger)).label("place")
+
+
+class ReviewCounts(NamedTuple):
+    reviews: Ints
+    complaints: Ints
+    stars: Ints
+
+    def usual_per_day(self, steps: Steps) -> Floats:
+        """For each step, the complaints a day that the detector's rule finds usual. NaN while it would be learning."""
+        days, day_of_step = np.unique(steps.starts_us // DAY_US, return_inverse=True)
+        totals = (np.bincount(day_of_step, counts).astype(int).tolist() for counts in (self.reviews, self.complaints))
+        volume, usual = Volume(), []
+        for day, count, complaints in zip(days.tolist(), *totals, strict=True):
+            baseline = volume.baseline(day * DAY_US)
+            usual.append(baseline.complaints_per_day if baseline else np.nan)
+            if count:
+                volume.add(day * DAY_US, is_timed=False, is_complaint=True, change=complaints)
+                volume.add(day * DAY_US, is_timed=False, is_complaint=False, change=count - complaints)
+        return np.array(usual)[day_of_step]
+
+
+def of_reviews(db: Connection, app_id: str, steps: Steps) -> ReviewCounts:
+    """By the time of posting, with each review's newest rating."""
+    complaints = func.count(case((reviews.c.rating <= MAX_COMPLAINT_RATING, 1)))
+    query = select(steps.place(reviews.c.posted_at_us), func.count(), complaints, func.sum(reviews.c.rating))
+    query = query.where(reviews.c.app_id == app_id, steps.cover(reviews.c.posted_at_us)).group_by("place")
+    counts = np.zeros((len(ReviewCounts._fields), steps.length), np.int64)
+    for place, *row in db.execute(query):
+        counts[:, place] = row
+    return ReviewCounts(*counts)
+
+
+def of_activity(
+    db: Connection, app_id: str, steps: Steps, names: tuple[str, ...] = ACTIVITY_COUNTS
+) -> dict[str, dict[str, Ints]]:
+    """The named counts of each platform, the busiest first."""
+    query = select(activity.c.platform, steps.place(activity.c.slot_us), *(func.sum(activity.c[n]) for n in names))
+    query = query.where(activity.c.app_id == app_id, steps.cover(activity.c.slot_us)).group_by("platform", "place")
+    counts: dict[str, Ints] = defaultdict(lambda: np.zeros((len(names), steps.length), np.int64))
+    for platform, place, *row in db.execute(query):
+        counts[platform][:, place] = row
+    busiest = sorted(counts, key=lambda platform: (-counts[platform].sum(), platform))
+    return {platform: dict(zip(names, counts[platform], strict=True)) for platform in busiest}
+
+
+def divided(parts: Ints, wholes: Ints) -> Floats:
+    """NaN where there is nothing to divide by."""
+    return parts / np.where(wholes > 0, wholes, np.nan)
+
+
+def first_us(db: Connection, app_id: str) -> tuple[int | None, int | None]:
+    """When an app's stored reviews begin, and when its activity does."""
+    return (
+        db.scalar(select(func.min(reviews.c.posted_at_us)).where(reviews.c.app_id == app_id)),
+        db.scalar(select(func.min(activity.c.slot_us)).where(activity.c.app_id == app_id)),
+    )
