@@ -1,4 +1,4 @@
-"""The live monitor: the web server, the couriers and, with Kafka, the Faust worker, in one event loop."""
+"""The live monitor: the web server, the sources, the couriers and, with Kafka, the Faust worker, in one event loop."""
 
 import asyncio
 import signal
@@ -17,12 +17,16 @@ from streams.kafka.cluster import INPUTS, OUTPUTS
 from streams.kafka.publishing import OutputTopic, publishing
 from streams.live import Monitor
 from streams.pipeline import Outcome, Pipeline, Routes
+from streams.sources.catalog import build_sources
+from streams.sources.polling import Intake, Poller
 
 
 async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket) -> None:
     """Run until SIGINT or SIGTERM, or until a part fails."""
+    sources = build_sources(settings.sources)
     async with AsyncExitStack() as stack:
         topics: list[OutputTopic] = []
+        publisher = None
         if cluster := settings.cluster:
             await cluster.create_topics((*INPUTS, *OUTPUTS))
             publisher = await stack.enter_async_context(publishing(cluster))
@@ -31,6 +35,7 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
         monitor = stack.enter_context(closing(Monitor(pipeline)))
         couriers = [Courier(pipeline.store, topic) for topic in topics]
         jobs = [monitor.keep_within(settings.retention), *(courier.run() for courier in couriers)]
+        jobs += [Poller(source, Intake(monitor, publisher), terminal.show_alert).run() for source in sources]
 
         worker = None
         if cluster:
@@ -50,6 +55,8 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
         monitor.listeners += [metrics.observe, announce]
         server = Server(build_app(monitor, metrics, settings.token_text, lambda: worker is None or worker.is_ready))
         terminal.say(f"Listening on {address(listener)}" + (f", in the Kafka group {worker.group}" if worker else ""))
+        if sources:
+            terminal.say(f"Polling {', '.join(source.name for source in sources)}")
         await _run_beside(server, listener, jobs)
 
 

@@ -18,6 +18,7 @@ from pydantic_settings import (
 from encoders.errors import ForeshockError
 from foreshock.rules import Rules, section
 from streams.kafka.cluster import Cluster, Security
+from streams.sources.config import Sources
 from streams.store.retention import Retention
 
 FILE = "foreshock.toml"
@@ -47,6 +48,7 @@ class Settings(BaseSettings, Rules):
     port: Annotated[int, Field(ge=0, le=65_535)] = 8750
     token: Annotated[SecretStr, Field(min_length=16)] | None = None
 
+    sources: Annotated[Sources, section(Sources)] = Sources()
     retention: Annotated[Retention, section(Retention)] = Retention()
 
     @property
@@ -61,7 +63,7 @@ class Settings(BaseSettings, Rules):
 
     def without_outside(self) -> Self:
         """The same, but reading from and writing to no other system: simulated data must not reach real ones."""
-        return self.model_copy(update={"kafka": None})
+        return self.model_copy(update={"kafka": None, "sources": Sources()})
 
     @classmethod
     def settings_customise_sources(

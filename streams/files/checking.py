@@ -1,6 +1,6 @@
 """One file's rows as checked records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import polars as pl
@@ -9,20 +9,25 @@ from msgspec import structs
 from encoders.errors import ForeshockError
 from streams.files.columns import Columns
 from streams.files.dates import Dates
+from streams.files.documents import table_of
 from streams.files.opening import File
 from streams.files.reading import Chunk, Reading
+from streams.files.shapes import Row
 from streams.files.tables import table_chunks
 from streams.privacy import WITHHELD
 from streams.records import Batch, Reject, check
 from streams.records.checks import FIELDS
+from streams.records.wire import as_text
 
 # A file that begins with so many bad records is not worth reading on.
 _PATIENCE_RECORDS = 20_000
 
 
-class Checker:
-    """Checks the chunks of one file, or of one answer of a live source."""
+class NoRecords(ForeshockError):
+    """The file is sound but empty, as the export of a quiet day is."""
 
+
+class _Checker:
     def __init__(self, source: str, app_id: str | None, columns: Columns, dates: Dates) -> None:
         self.other_events = 0
         self._source = source
@@ -37,14 +42,21 @@ class Checker:
         def original(row: int) -> str:
             """Only the record's own fields, so that no reviewer's name is kept."""
             cells = {name: cell for name, cell in raw.row(row, named=True).items() if name in FIELDS and cell}
-            return msgspec.json.encode(cells, enc_hook=str).decode()
+            return as_text(msgspec.json.encode(cells, enc_hook=str))
 
         batch = check(raw, self._source, original, read_times_us=self._dates.read_us)
         unparsed = chunk.rejects
-        if "device_id" in raw or not all(map(self._columns.wanted, chunk.header)):
+        if "device_id" in raw or not all(map(self._columns.is_impersonal, chunk.header)):
             # Nothing tells which cell of a broken row is a name or a device's id. JSON has been seen to already.
             unparsed = [r if "JSON" in r.reason else structs.replace(r, record=WITHHELD) for r in unparsed]
         return Batch(batch.records, sorted([*unparsed, *batch.rejects], key=lambda reject: reject.position))
+
+
+def check_rows(rows: Sequence[Row], source: str, app_id: str | None) -> Batch:
+    """The same checks for a live source's rows, numbered from 1."""
+    columns = Columns({})
+    checker = _Checker(source, app_id, columns, Dates(source, Reading(), tuple))
+    return Batch.join(list(map(checker.check, table_of(enumerate(rows, 1), source, columns.wanted))))
 
 
 def checked_batches(file: File, app_id: str | None, reading: Reading, notes: list[str]) -> Iterator[Batch]:
@@ -55,7 +67,7 @@ def checked_batches(file: File, app_id: str | None, reading: Reading, notes: lis
         return (columns.fields(chunk.table, app_id) for chunk in table_chunks(file, columns.wanted))
 
     dates = Dates(file.name, reading, fields_again)
-    checker = Checker(file.name, app_id, columns, dates)
+    checker = _Checker(file.name, app_id, columns, dates)
     header: dict[str, None] = {}
     is_usable, rejects = False, list[Reject]()
     for chunk in table_chunks(file, columns.wanted):
@@ -78,10 +90,6 @@ def checked_batches(file: File, app_id: str | None, reading: Reading, notes: lis
         raise NoRecords(f"{file.name} holds no records")
     if dates.met_no_zone:
         notes.append(f"Times with no zone were read as {reading.timezone} (--timezone).")
-
-
-class NoRecords(ForeshockError):
-    """The file is sound but empty, as the export of a quiet day is."""
 
 
 def _cause(first: Reject, header: list[str]) -> str:

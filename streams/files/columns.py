@@ -64,6 +64,9 @@ class Columns:
     def wanted(self, name: str) -> bool:
         return bool(plain := _plain(name)) and (plain in _KNOWN or plain in self._chosen.values())
 
+    def is_impersonal(self, name: str) -> bool:
+        return self.wanted(name) and _plain(name) not in _NAMES["device_id"]
+
     def absent(self, header: set[str]) -> list[str]:
         """The fields whose chosen column the header lacks."""
         present = {"", *map(_plain, header)}

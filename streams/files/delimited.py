@@ -66,12 +66,13 @@ class _Parser:
 
     def parse(self, block: str) -> tuple[pl.DataFrame, list[Reject]]:
         text, self.unfinished = self.unfinished + block, ""
-        if '"' not in text:
+        # Polars would let a stray quote pass, and keep quotes that follow a space.
+        if '"' not in text or (text.count('"') % 2 == 0 and ' "' not in text):
             with suppress(pl.exceptions.PolarsError, UnicodeError):
-                return self._unquoted(text.encode()), []
+                return self._at_once(text.encode()), []
         return self._row_by_row([line + "\n" for line in text.split("\n")[:-1]], is_last=not block)
 
-    def _unquoted(self, data: bytes) -> pl.DataFrame:
+    def _at_once(self, data: bytes) -> pl.DataFrame:
         """Polars is many times quicker, but it cannot say on which line a row began, or go on after a bad one."""
         cells = pl.read_csv(data, has_header=False, separator=self._separator, schema=self._schema)
         if cells.height != count_byte(data, b"\n"):

@@ -39,22 +39,32 @@ class History:
         return pl.concat([SCHEMA.to_frame(), *self.frames()])
 
 
-def read_history(paths: Sequence[Path], app_id: str | None = None, reading: Reading | None = None) -> History:
-    """Read every file and folder, and sort their records together by time, stably."""
+def read_history(
+    paths: Sequence[Path],
+    app_id: str | None = None,
+    reading: Reading | None = None,
+    set_aside: Callable[[Path, ForeshockError], None] | None = None,
+) -> History:
+    """Read every file and folder, and sort their records together by time, stably.
+
+    A file that cannot be read is an error. With `set_aside`, it gives the records before its fault instead.
+    """
     reading = reading or Reading()
-    timeline, notes, empty = _Timeline(), list[str](), list[NoRecords]()
+    timeline, notes = _Timeline(), list[str]()
     for path in expand(paths):
         try:
             with opened(path, reading.encoding) as file:
                 timeline.add_file(file.name, checked_batches(file, app_id, reading, notes))
-        except NoRecords as error:
-            if path in paths:
+        except ForeshockError as error:
+            if set_aside:
+                set_aside(path, error)
+            elif isinstance(error, NoRecords) and path not in paths:
+                notes.append(f"{error}.")
+            else:
                 raise
-            empty.append(error)
     sorter = timeline.finish()
-    if empty and not sorter.height:
-        raise empty[0]
-    notes += [f"{error}." for error in empty]
+    if not sorter.height and not set_aside:
+        raise ForeshockError(f"no file in {', '.join(map(str, paths))} holds a record")
     return History(sorter.frames, sorter.height, timeline.rejects, list(dict.fromkeys(notes)))
 
 
@@ -83,11 +93,11 @@ class _Timeline:
         self._rows = 0
 
     def add_file(self, name: str, batches: Iterable[Batch]) -> None:
-        counts, newest_us = [], _UNDATED
+        counts, rejects, newest_us = [], list[Reject](), _UNDATED
         for batch in batches:
-            self.rejects += batch.rejects
-            if len(self.rejects) > MAX_REJECTS:
-                raise ForeshockError(f"over {MAX_REJECTS:,} records are unusable; in {name}: {self.rejects[-1].reason}")
+            rejects += batch.rejects
+            if len(self.rejects) + len(rejects) > MAX_REJECTS:
+                raise ForeshockError(f"over {MAX_REJECTS:,} records are unusable; in {name}: {rejects[-1].reason}")
             rows = split_votes(batch.records, _UNDATED).with_row_index(ORDER)
             rows = rows.with_columns(col(ORDER).cast(pl.Int64) + self._rows)
             self._rows += rows.height
@@ -100,6 +110,7 @@ class _Timeline:
             self._sorter.add(_ordered(rows, is_last=pl.lit(False)))
         if newest_us == _UNDATED:
             raise ForeshockError(f"{name} does not say when its counts were read: add observed_at")
+        self.rejects += rejects
         self._counts += [(piece, newest_us) for piece in counts]
 
     def finish(self) -> Sorter:

@@ -45,7 +45,7 @@ def table_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
 
 def _parquet_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
     rows = pl.scan_parquet(file.content)
-    columns = {}
+    columns: dict[str, pl.Expr] = {}
     for index, (name, kind) in enumerate(rows.collect_schema().items()):
         if isinstance(kind, pl.Struct):
             flat = (field.name for field in kind.fields if not field.dtype.is_nested())

@@ -92,6 +92,7 @@ def _tidy(column: pl.Series) -> pl.Series:
 def _parse(name: str, column: pl.Series) -> pl.Series:
     """The typed values, null where one is unusable."""
     value = pl.first()
+    parsed: pl.Expr
     if name in TIMES:
         parsed = pl.when(value.is_between(EARLIEST_US, _LATEST_US)).then(value)
     elif name in _NAMES:

@@ -11,6 +11,8 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
+from tests.records import APP
+
 NAME = "Zebedee Tester"
 
 
@@ -61,6 +63,16 @@ class Stores:
         self.url = url
         key = {"client_email": "reader@example.test", "private_key": _pem(self._google_key), "project_id": "billing"}
         (self._folder / "google.json").write_text(json.dumps(key | {"token_uri": f"{url}/token"}))
+
+    def settings(self, kind):
+        """A source's table, pointed at this server."""
+        google, apple = {"key_file": self.google_key_file}, {"apple_id": 123, "app_id": APP}
+        return {"url": self.url} | {
+            "google_play": google | {"package": APP},
+            "app_store_connect": apple | {"key_file": self.apple_key_file, "key_id": "KEY1", "issuer_id": "issuer"},
+            "app_store_feed": apple,
+            "firebase": google | {"dataset": "my-project.analytics_1"},
+        }[kind]
 
     def answer_next(self, *answers):
         """None leaves that request to the usual answer."""

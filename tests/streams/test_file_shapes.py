@@ -191,6 +191,11 @@ def test_a_stray_quote_costs_one_row(read):
     assert (history.records["text"].to_list(), [reject.position for reject in history.rejects]) == (["b", "c"], [2])
 
 
+def test_quotes_inside_unquoted_cells_stay_text(read):
+    history = read('date,rating,text\n2026-03-01,1,my 6" phone\n2026-03-02,2,my 7" tablet\n2026-03-03,3,"a,b"\n')
+    assert fields(history, "text") == [('my 6" phone',), ('my 7" tablet',), ("a,b",)]
+
+
 @pytest.mark.parametrize("name", ["in.csv", "in.json", "in.jsonl"])
 def test_records_may_straddle_the_blocks_that_a_file_is_read_in(read, monkeypatch, name):
     monkeypatch.setattr(opening, "_BLOCK_BYTES", 997)

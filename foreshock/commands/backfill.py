@@ -1,0 +1,32 @@
+from foreshock import options
+
+
+@options.reads_files
+def backfill(
+    read: options.Reader,
+    files: options.Files,
+    store: options.Store = None,
+    model: options.Model = None,
+    device: options.Device = None,
+) -> None:
+    """Give a live store its history, also while the monitor runs. Pages nobody."""
+    from contextlib import closing
+    from dataclasses import replace
+
+    from foreshock import terminal
+    from foreshock.playing import play_with_progress
+    from foreshock.settings import load_settings
+    from streams.pinning import pinned_model
+    from streams.sources.reviews import known_by_content
+    from streams.store import Store
+
+    settings = load_settings(store=store, model=model, device=device)
+    history = read(files)
+    frames = history.frames
+    history = replace(history, frames=lambda: known_by_content(frames(), settings.sources.apple_apps))
+    with closing(Store.open(settings.store.get_secret_value())) as opened:
+        pipeline = settings.pipeline(opened, pinned_model(opened, settings.model, settings.device))
+        play_with_progress(pipeline, history, backfill=True).show()
+        terminal.say(
+            f"The history is in {opened.name}, and nobody was notified. `foreshock check` shows what can fire."
+        )

@@ -1,0 +1,36 @@
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+
+def init(
+    package: Annotated[str | None, Option(metavar="NAME", help="Watch this Google Play app.")] = None,
+    key_file: Annotated[str, Option(metavar="FILE", help="Its service account's key.")] = "google-key.json",
+    apple_id: Annotated[int | None, Option(min=1, help="Watch this App Store app, by its public feed.")] = None,
+) -> None:
+    """Write a commented foreshock.toml."""
+    import os
+    import re
+    from importlib.resources import files
+
+    import jinja2
+
+    from encoders.errors import ForeshockError
+    from foreshock import terminal
+    from foreshock.settings import FILE
+    from streams.sources.config import PACKAGE
+
+    if package is not None and not re.fullmatch(PACKAGE, package):
+        raise BadParameter("it must look like com.example.notes", param_hint="--package")
+    template = jinja2.Template(
+        files("foreshock").joinpath(f"{FILE}.jinja").read_text("utf-8"), keep_trailing_newline=True
+    )
+    text = template.render(package=package, key_file=key_file, apple_id=apple_id)
+    try:
+        # It may come to hold secrets.
+        with open(FILE, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(text)
+    except OSError as error:
+        raise ForeshockError(f"cannot write {FILE}: {error.strerror}") from None
+    first = "" if package or apple_id else "Fill in a source. "
+    terminal.say(f"Wrote {FILE}. {first}Then `foreshock check` tries it, and `foreshock run` starts watching.")
