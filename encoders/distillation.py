@@ -1,20 +1,20 @@
 """Distil a transformer encoder into a static one."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from math import log
 
 import numpy as np
 import torch
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
-from encoders.base import Vectors
-from encoders.static import START_TOKEN, StaticEncoder, Words
+from encoders.base import Vectors, unit_rows
+from encoders.static import StaticEncoder, Words
 
 WORD_START = "▁"
 _MIN_WORD_USES = 6
 _BATCH_TEXTS = 512
+_HIDDEN_UNITS = 384
 
 
 def build_tokenizer(texts: Iterable[str], teacher_pieces: Mapping[str, float], size: int) -> Tokenizer:
@@ -42,37 +42,62 @@ def token_texts(tokenizer: Tokenizer) -> list[str]:
 
 
 def distil(
-    tokenizer: Tokenizer, token_vectors: Vectors, texts: Sequence[str], text_vectors: Vectors, epochs: int = 6
+    tokenizer: Tokenizer, token_embeddings: Vectors, texts: Sequence[str], targets: Vectors, epochs: int = 3
 ) -> StaticEncoder:
-    """Start from the teacher's vector of each token alone, and move sums of tokens towards its vectors of texts."""
+    """Fit a table in which the sum of a text's tokens points at the text's target.
+
+    First one network maps the teacher's embedding of each lone token to its row. That carries over to tokens and
+    languages that the texts lack. Then the rows of the tokens that they do have move freely.
+    """
     torch.manual_seed(0)
-    bags = list(map(Words(tokenizer).tokens, texts))
-    start = torch.from_numpy(_starting_table(token_vectors, bags))
-    shift = torch.zeros_like(start, requires_grad=True)
-    optimizer = torch.optim.Adagrad([shift], lr=0.1, initial_accumulator_value=0.02)
-    for rows in chain.from_iterable(torch.randperm(len(bags)).split(_BATCH_TEXTS) for _ in range(epochs)):
-        batch = [bags[row] for row in rows.tolist()]
-        tokens = torch.tensor(list(chain.from_iterable(batch)))
-        offsets = torch.tensor([0, *map(len, batch[:-1])]).cumsum(0)
-        sums = torch.embedding_bag(start, tokens, offsets)[0]
-        sums = sums + torch.nn.functional.embedding_bag(tokens, shift, offsets, mode="sum", sparse=True)
-        loss = -torch.cosine_similarity(sums, torch.from_numpy(text_vectors[rows])).sum()
-        optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        with torch.sparse.check_sparse_tensor_invariants(False):  # type: ignore[no-untyped-call]
-            optimizer.step()
-    table = (start + shift).detach().numpy()
+    bags, wanted = list(map(Words(tokenizer).tokens, texts)), torch.from_numpy(targets)
+    inputs = _token_inputs(tokenizer, token_embeddings)
+    network = torch.nn.Sequential(
+        torch.nn.Linear(inputs.shape[1], _HIDDEN_UNITS),
+        torch.nn.GELU(),
+        torch.nn.Linear(_HIDDEN_UNITS, wanted.shape[1] + 1),
+    )
+
+    def mapped(tokens: torch.Tensor) -> torch.Tensor:
+        outputs = network(inputs[tokens])
+        return torch.nn.functional.normalize(outputs[:, 1:]) * outputs[:, :1].sigmoid()
+
+    _fit(mapped, torch.optim.AdamW(network.parameters(), 3e-3, weight_decay=0.1), bags, wanted, epochs)
+    rows = torch.nn.Embedding.from_pretrained(mapped(torch.arange(len(inputs))).detach(), freeze=False, sparse=True)  # type: ignore[no-untyped-call]
+    with torch.sparse.check_sparse_tensor_invariants(False):  # type: ignore[no-untyped-call]
+        _fit(rows, torch.optim.Adagrad(rows.parameters(), 0.03, initial_accumulator_value=0.1), bags, wanted, epochs)
+    table = rows.weight.detach().numpy()
     scales = np.maximum(np.abs(table).max(axis=1), 1e-9) / 127
     return StaticEncoder(tokenizer, np.rint(table / scales[:, None]).astype(np.int8), scales)
 
 
-def _starting_table(token_vectors: Vectors, bags: list[list[int]]) -> Vectors:
-    """Lone tokens resemble each other in being short, which says nothing; and common ones say little."""
-    uses = np.bincount(list(chain.from_iterable(bags)), minlength=len(token_vectors))
-    weights = 1e-3 / (1e-3 + uses / uses.sum())
-    table: Vectors = ((token_vectors - token_vectors.mean(axis=0)) * weights[:, None]).astype(np.float32)
-    table[START_TOKEN] = 0.01 * token_vectors.mean(axis=0)
-    return table
+def _token_inputs(tokenizer: Tokenizer, embeddings: Vectors) -> torch.Tensor:
+    """The embedding, and whether the token starts a word: the teacher saw every piece as a word of its own."""
+    starts = [tokenizer.id_to_token(token).startswith(WORD_START) for token in range(len(embeddings))]
+    directions = unit_rows(embeddings)
+    return torch.tensor(np.c_[(directions - directions.mean(axis=0)) * 5, starts]).float()
+
+
+def _fit(
+    rows_of: Callable[[torch.Tensor], torch.Tensor],
+    optimizer: torch.optim.Optimizer,
+    bags: list[list[int]],
+    targets: torch.Tensor,
+    epochs: int,
+) -> None:
+    batches = [batch for _ in range(epochs) for batch in torch.randperm(len(bags)).split(_BATCH_TEXTS)]
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, len(batches))
+    for batch in batches:
+        chosen = [bags[row] for row in batch.tolist()]
+        tokens, places = np.unique(np.concatenate(chosen), return_inverse=True)
+        offsets = torch.tensor([0, *map(len, chosen[:-1])]).cumsum(0)
+        sums = torch.nn.functional.embedding_bag(
+            torch.tensor(places), rows_of(torch.tensor(tokens)), offsets, mode="sum"
+        )
+        optimizer.zero_grad()
+        (-torch.cosine_similarity(sums, targets[batch]).sum()).backward()  # type: ignore[no-untyped-call]
+        optimizer.step()
+        schedule.step()
 
 
 def _tokenizer(pieces: Mapping[str, float]) -> Tokenizer:

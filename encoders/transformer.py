@@ -15,8 +15,9 @@ from encoders.devices import Device
 from encoders.errors import ForeshockError
 
 MAX_TOKENS = 128
+TOPIC_DIMENSIONS = 128
 # A CPU is fastest while a batch fits its cache; a GPU needs a large one to be kept busy.
-_BATCH_TOKENS = {"cpu": 1_024, "cuda": 65_536}
+_BATCH_TOKENS = {"cpu": 512, "cuda": 65_536}
 
 
 def pretrained(kind: Any, name_or_folder: str, **options: object) -> Any:
@@ -106,10 +107,10 @@ class Projection:
     axes: Vectors
 
     @classmethod
-    def fit(cls, embeddings: Vectors, dimensions: int) -> Self:
+    def fit(cls, embeddings: Vectors) -> Self:
         vectors = unit_rows(embeddings)
         _, axes = np.linalg.eigh(np.cov(vectors.T))
-        return cls(vectors.mean(axis=0), np.ascontiguousarray(axes[:, ::-1][:, :dimensions], np.float32))
+        return cls(vectors.mean(axis=0), np.ascontiguousarray(axes[:, ::-1][:, :TOPIC_DIMENSIONS], np.float32))
 
     def __call__(self, embeddings: Vectors) -> Vectors:
         return unit_rows((unit_rows(embeddings) - self.centre) @ self.axes)

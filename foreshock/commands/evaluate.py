@@ -8,10 +8,11 @@ from typer import Option
 from foreshock import options
 
 
+@options.reads_files
 def evaluate(
+    read: options.Reader,
     files: options.Files,
     out: Annotated[Path | None, Option(metavar="DIR", help="A folder for all figures, intervals and plots.")] = None,
-    app: options.App = None,
     model: options.Model = None,
     device: options.Device = None,
     baselines: Annotated[bool, Option(help="Also fit the baselines, and a model as `train` would.")] = True,
@@ -29,7 +30,7 @@ def evaluate(
 
     settings = load_settings(model=model, device=device)
     vote_model = load_model(settings.model, settings.device)
-    history = read_vote_history(files, app)
+    history = read_vote_history(files, read)
     terminal.show_rejects(history.rejects)
     with reporting() as report:
         study = Study.by_time(history.changes, vote_model.encoder, report, tested=True)

@@ -10,10 +10,11 @@ from foreshock import options
 PAPER_BACKBONE = "google-t5/t5-base"
 
 
+@options.reads_files
 def train(
+    read: options.Reader,
     files: options.Files,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.", show_default=False)],
-    app: options.App = None,
     recipe: Annotated[Literal["default", "pprior"], Option(help="pprior is the paper's three phases.")] = "default",
     model: Annotated[str | None, Option(metavar="DIR", help="The model to start from.  [default: a starter]")] = None,
     backbone: Annotated[
@@ -46,7 +47,7 @@ def train(
     require_torch("training")
     settings = load_settings(model=model, device=device)
     hardware, workspace = choose_device(settings.device), Workspace(out)
-    history = read_vote_history(files, app)
+    history = read_vote_history(files, read)
     terminal.show_rejects(history.rejects)
 
     from models.votes.learning.paper import Recipe

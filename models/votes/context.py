@@ -12,14 +12,10 @@ from models.time import DAY_US
 from models.votes.classes import Floats, lesson
 
 # The features in their order, under the names that explanations use.
-FEATURE_GROUPS = {
-    "its length": 5,
-    "how it is written": 12,
-    "its star rating": 1,
-    "its app version": 5,
-    "how busy the app is": 15,
-    "the votes of the app's earlier complaints": 12,
-}
+_REVIEW_GROUPS = {"its length": 5, "how it is written": 12, "its star rating": 1, "its app version": 5}
+_APP_GROUPS = {"how busy the app is": 15, "the votes of the app's earlier complaints": 12}
+FEATURE_GROUPS = _REVIEW_GROUPS | _APP_GROUPS
+APP_FEATURES = sum(_APP_GROUPS.values())
 FEATURE_COUNT = sum(FEATURE_GROUPS.values())
 
 _FULL_REVIEW = 500  # Google Play's limit in characters

@@ -1,6 +1,6 @@
 """Files as the changes that a replay of them would make."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +8,7 @@ import polars as pl
 
 from encoders.errors import ForeshockError
 from models.reviews import Change, Ledger, Review
-from streams.files import read_history
+from streams.files import History, read_history
 from streams.records import Batch, Reject, review_records
 from streams.training import thumbs_up
 
@@ -20,13 +20,13 @@ class VoteHistory:
     app_facts: dict[str, str]
 
 
-def read_vote_history(paths: Sequence[Path], app_id: str | None = None) -> VoteHistory:
+def read_vote_history(paths: Sequence[Path], read: Callable[[Sequence[Path]], History] = read_history) -> VoteHistory:
     """Read files of records, or the paper's data set, by its name on Hugging Face or from its own files."""
     if [path.as_posix() for path in paths] == [thumbs_up.HUB_NAME]:
         paths = thumbs_up.download()
     from_paper = [thumbs_up.is_thumbs_up(path) for path in paths]
     if not any(from_paper):
-        history = read_history(paths, app_id)
+        history = read(paths)
         return VoteHistory(changes_of(history.records), history.rejects, {})
     if not all(from_paper):
         raise ForeshockError(

@@ -17,7 +17,6 @@ from streams.training.history import VoteHistory
 from streams.training.workspace import Workspace
 
 _PROJECTION_SAMPLE = 5_000
-_TOPIC_DIMENSIONS = 128
 
 
 def train_default(history: VoteHistory, start: VoteModel, workspace: Workspace, report: Report) -> str:
@@ -31,7 +30,7 @@ def train_on_backbone(history: VoteHistory, name: str, device: Device, workspace
     """The default recipe from nothing, on a transformer of the user's choice."""
     backbone, bodies = Backbone.load(name, device), Examples.of(history.changes).bodies
     sample = bodies[:: 1 + len(bodies) // _PROJECTION_SAMPLE]
-    projection = Projection.fit(encode_all(backbone.embed, sample, report), _TOPIC_DIMENSIONS)
+    projection = Projection.fit(encode_all(backbone.embed, sample, report))
     study = Study.by_time(history.changes, TransformerEncoder(backbone, projection), report, tested=False)
     workspace.publish(study.fit(), trained_on := describe(study.examples))
     return trained_on

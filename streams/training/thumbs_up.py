@@ -8,13 +8,14 @@ from polars import col
 from encoders.errors import ForeshockError
 from models.reviews import FINAL_VOTES_AGE_US
 from streams.files import read_table
-from streams.files.tables import reading, table_chunks
+from streams.files.opening import opened
+from streams.files.tables import table_chunks
 from streams.records import Batch, check, split_votes
 
 HUB_NAME = "recmeapp/thumbs-up"
 
 _TABLES = (".csv", ".parquet")
-_COLUMNS = {"app_name", "review", "votes", "date"}
+_COLUMNS = {"app_name", "review", "votes", "date", "num_reviews"}
 # Its `rating` is the app's age rating, not a review's stars.
 _FACTS = {"category": "category", "num_reviews": "reviews", "price": "price", "rating": "age rating"}
 
@@ -31,11 +32,11 @@ def download() -> list[Path]:
 
 
 def is_thumbs_up(path: Path) -> bool:
-    if path.suffix.lower() not in _TABLES:
+    if path.suffix.lower() not in _TABLES or not path.is_file():
         return False
-    with reading(path):
-        first = next(table_chunks(path), None)
-    return first is not None and set(first[0].columns) >= _COLUMNS
+    with opened(path, "utf-8") as file:
+        first = next(table_chunks(file, _COLUMNS.__contains__), None)
+    return first is not None and set(first.header) >= _COLUMNS
 
 
 def read_thumbs_up(path: Path) -> tuple[Batch, dict[str, str]]:

@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from encoders.base import Report, Vectors
 from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, Floats
-from models.votes.context import FEATURE_COUNT, without_votes
+from models.votes.context import APP_FEATURES, FEATURE_COUNT, without_votes
 from models.votes.index import NeighbourIndex
 from models.votes.learning.examples import Examples, Mask
 from models.votes.prediction import Decisions
@@ -22,19 +22,23 @@ _TEXT_INPUTS = 8
 _HIDDEN_UNITS = 96
 _SPACE_DIMENSIONS = 16
 _BATCH = 384
-_STEPS = 1_500
+_STEPS = 1_200
 _MAX_EPOCHS = 10
 _LEARNING_RATE = 0.01
 _TUNING_RATE = 0.001
-_WEIGHT_DECAY = 0.3
-_INPUT_NOISE = 0.2
+_WEIGHT_DECAY = 0.5
+# An app's many reviews share its features, so these are few in effect, and easily learned by heart. Noise hides them.
+_REVIEW_NOISE, _APP_NOISE = 0.3, 0.8
+_NOISE = torch.tensor([_REVIEW_NOISE] * (_TEXT_INPUTS + FEATURE_COUNT - APP_FEATURES) + [_APP_NOISE] * APP_FEATURES)
+# An app weighs as its size to this power.
+_APP_SIZE_POWER = 0.75
 _CONTRASTIVE_WEIGHT = 0.5
 # Most sources give no votes, so this share of the examples is shown without the app's earlier counts.
 _BLIND_SHARE = 0.3
 _MAX_PROTOTYPES = 1_024
 # A prototype never stands for a single review.
 _MIN_PROTOTYPE_REVIEWS = 5
-_RADII = (0.125, 0.25, 0.5, 1.0, 2.0)
+_RADII = (0.25, 0.5, 1.0, 2.0, 4.0)
 _BACKOFF_WEIGHTS = (30.0, 100.0, 300.0)
 
 
@@ -110,7 +114,9 @@ class _Lessons:
     def __init__(self, examples: Examples, vectors: Vectors, network: Network, generator: torch.Generator) -> None:
         self._generator, self._exposure = generator, _exposure(examples)
         self._vectors, self._classes, self._apps = map(torch.tensor, (vectors, examples.classes, examples.apps))
-        self._weights = torch.tensor(examples.weights / self._exposure / len(examples)).float()
+        apps = examples.apps
+        importance = examples.weights * np.bincount(apps)[apps] ** (_APP_SIZE_POWER - 1)
+        self._weights = torch.tensor(importance / importance.sum() / self._exposure).float()
         self._sighted = network.context_inputs(torch.tensor(examples.features).float())
         self._blind = network.context_inputs(torch.tensor(without_votes(examples.features)).float())
 
@@ -121,7 +127,7 @@ class _Lessons:
         blind = torch.rand(len(rows), 1, generator=self._generator) < _BLIND_SHARE
         context = torch.where(blind, self._blind[rows], self._sighted[rows])
         inputs = torch.cat([network.text_inputs(self._vectors[rows]), context], dim=1)
-        points = network.points(inputs + _INPUT_NOISE * torch.randn(inputs.shape, generator=self._generator))
+        points = network.points(inputs + _NOISE * torch.randn(inputs.shape, generator=self._generator))
         classes, weights = self._classes[rows], self._weights[rows]
         contrastive = contrastive_loss(points, classes, weights, self._strangers(rows))
         return ((_edge_loss(network.edge_logits(points), classes) + _CONTRASTIVE_WEIGHT * contrastive) * weights).mean()

@@ -1,0 +1,53 @@
+"""Cross-validate the default recipe over whole apps, on the train and val splits: its figures on apps it never saw."""
+
+import argparse
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from votes_data import load_study
+
+from models.votes import load_model
+from models.votes.classes import PROMINENT_CLASS
+from models.votes.learning.figures import Forecasts
+from streams.training.progress import reporting
+from streams.training.results import HEADLINES, Results
+
+FOLDS = 4
+
+
+def app_folds(examples):
+    """Each example's fold. Folds get like shares of the reviews and of the prominent ones."""
+    apps, prominent = examples.apps, examples.classes == PROMINENT_CLASS
+    sizes = np.bincount(apps) / len(apps) + np.bincount(apps, prominent) / prominent.sum()
+    loads, folds = np.zeros(FOLDS), np.zeros(len(sizes), int)
+    for app in np.argsort(-sizes):
+        folds[app] = loads.argmin()
+        loads[folds[app]] += sizes[app]
+    return folds[apps]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reviews", type=Path)
+    args = parser.parse_args()
+
+    parts = defaultdict(list)
+    with reporting() as report:
+        whole = load_study(args.reviews, load_model("static").encoder, report, with_test=False)
+        folds = app_folds(whole.examples)
+        for fold in range(FOLDS):
+            unseen = folds == fold
+            app_ids = {review.app_id for review in whole.examples[unseen].reviews}
+            changes = [change for change in whole.changes if change.review.app_id in app_ids]
+            study = replace(whole, changes=changes, tuning=whole.tuning & ~unseen, test=unseen)
+            for name, forecasts in (study.trials("Static", study.fit()) | study.baselines()).items():
+                parts[name].append(forecasts)
+    pooled = {name: Forecasts(*map(np.concatenate, zip(*own, strict=True))) for name, own in parts.items()}
+    results = Results(whole.examples.classes[np.argsort(folds, kind="stable")], pooled)
+    print(results.size, *results.table(HEADLINES, intervals=False), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
