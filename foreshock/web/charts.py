@@ -12,9 +12,9 @@ from foreshock.web.views.trends import AlertMark, Series, Trends
 
 _MAX_TIME_TICKS = 4
 _TICK_HOURS = (6, 12, 24, 48, 96, 168, 336, 720, 1440, 2160, 4380, 8760, 17520)
-# How much of the width a release's name needs, and how near an edge a label may be centred.
-_LABEL_ROOM, _EDGE = 12, 6
-_MAX_VERSION_CHARS = 8
+# How much of a narrow chart's width a character takes, and how near an edge a label may be centred.
+_CHAR_WIDTH, _EDGE = 2.4, 6
+_MAX_VERSION_CHARS = 10
 
 Values = Sequence[float | None]
 
@@ -54,11 +54,12 @@ def charts(trends: Trends) -> Iterator[Chart]:
     on_reviews = [mark for mark in trends.alerts if mark.kind in ("review_spike", "prominent_issue")]
     on_events = [mark for mark in trends.alerts if mark.kind == "quality_drop"]
     yield _chart(trends, "Complaints", per_step, trends.complaints, wording.number, on_reviews, as_bars=True)
-    yield _chart(trends, "Rating", "mean stars", trends.rating, wording.number, on_reviews, levels=[1, 2, 3, 4, 5])
+    critical = [mark for mark in on_reviews if mark.severity == "critical"]
+    yield _chart(trends, "Rating", "mean stars", trends.rating, wording.number, critical, levels=[1, 2, 3, 4, 5])
     for platform, series in trends.sd_u.items():
         if _present(series.values):
             title = f"SD-U on {platform}" if platform else "SD-U"
-            yield _chart(trends, title, "new installs gone within a day", series, wording.percent, on_events)
+            yield _chart(trends, title, "installs gone in a day", series, wording.percent, on_events)
 
 
 def _chart(
@@ -91,7 +92,7 @@ def _chart(
         _line(usual),
         [Label(height(level), spell(level)) for level in levels],
         [Label(place(at), text) for at, text in _time_ticks(trends) if _EDGE <= place(at) <= 100 - _EDGE],
-        _spaced([Label(place(release.at), release.version[:_MAX_VERSION_CHARS]) for release in trends.releases]),
+        _spaced([Label(place(release.at), release.version) for release in trends.releases]),
         [Band(place(m.opened_at), round(place(m.resolved_at or trends.end) - place(m.opened_at), 2), m) for m in marks],
         readings,
     )
@@ -141,11 +142,12 @@ def _time_ticks(trends: Trends) -> Iterator[tuple[datetime, str]]:
 
 def _spaced(releases: list[Label]) -> list[Label]:
     """Where names would overlap, the later release keeps its own."""
-    spaced, named_at = [], float("inf")
-    for release in reversed(releases):
-        has_room = named_at - release.at >= _LABEL_ROOM
-        spaced.append(release if has_room else Label(release.at, ""))
-        named_at = release.at if has_room else named_at
+    spaced, free_until = [], 100.0
+    for at, version in reversed(releases):
+        name = version if len(version) <= _MAX_VERSION_CHARS else f"{version[: _MAX_VERSION_CHARS - 1]}…"
+        spaced.append(Label(at, name if at <= free_until else ""))
+        if at <= free_until:
+            free_until = at - _CHAR_WIDTH * (len(name) + 1)
     return spaced
 
 

@@ -1,11 +1,14 @@
 """Complaints: the queue by predicted votes, and each issue's own."""
 
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct, convert
 from sqlalchemy import Connection
 
 from foreshock.web.views.times import moment
+from models.alerts import Severity
+from models.issues import Issue as FiledIssue
 from models.issues.wording import excerpt
 from models.reviews import Review
 from models.votes import VoteModel
@@ -60,7 +63,7 @@ class Queue(Struct):
 
 
 class Issue(Struct):
-    """One problem that an app's users write about."""
+    """One problem that an app's users write about. `alerting` is the severity of its worst firing alert."""
 
     issue_id: str
     title: str
@@ -72,6 +75,7 @@ class Issue(Struct):
     quotes: list[str]
     known: bool
     fixed_in: str | None
+    alerting: Severity | None
 
 
 class IssueDetail(Issue):
@@ -89,21 +93,21 @@ def queue(db: Connection, app: App, model: VoteModel | None, span_us: int, limit
     reasons = {key: model.explain(state.votes, line.prediction) for key, line in scored.items()} if model else {}
     others = {(app.app_id, similar.review_id) for why in reasons.values() for similar in why.similar}
     ledger = states.load_ledger(db, scored.keys() | others)
+    votes = {count.review_id: count.votes for count in ledger.counts.values()}
 
     complaints = []
     for review_id in review_ids:
         key = app.app_id, review_id
         prediction, issue = scored[key].prediction, state.issues.find(scored[key].issue_id)
         why = reasons.get(key) or Explanation(prediction.p_prominent, [], False, [])
-        votes = ledger.counts[key].votes if key in ledger.counts else None
         similar = [
-            Similar(other.review_id, excerpt(review.body), other.similarity, other.votes, other.final)
+            Similar(other.review_id, excerpt(review.body), other.similarity, votes.get(other.review_id), other.final)
             for other in why.similar
             if (review := ledger.reviews.get((app.app_id, other.review_id)))
         ]
         complaints.append(
             QueuedComplaint(
-                _complaint(ledger.reviews[key], votes, prediction.expected_votes),
+                _complaint(ledger.reviews[key], votes.get(review_id), prediction.expected_votes),
                 prediction.p_prominent,
                 prediction.prominent,
                 issue.id if issue else None,
@@ -116,10 +120,12 @@ def queue(db: Connection, app: App, model: VoteModel | None, span_us: int, limit
 
 
 def issues_of(app: App, span_us: int | None = None) -> list[Issue]:
-    """Those with the most expected votes first. With a span, only those heard of so lately."""
+    """Those with an alert first, then by expected votes. With a span, only those heard of so lately."""
     since_us = app.reviews.clock_us - span_us if span_us else 0
-    records = [issue.to_record() for issue in app.reviews.issues.current() if issue.last_seen_us >= since_us]
-    return sorted(convert(records, list[Issue]), key=lambda issue: -issue.expected_votes)
+    records = [_record(app, issue) for issue in app.reviews.issues.current() if issue.last_seen_us >= since_us]
+    return sorted(
+        convert(records, list[Issue]), key=lambda issue: (not issue.alerting, issue.alerting, -issue.expected_votes)
+    )
 
 
 def issue(db: Connection, app: App, issue_id: str, limit: int) -> IssueDetail:
@@ -128,7 +134,13 @@ def issue(db: Connection, app: App, issue_id: str, limit: int) -> IssueDetail:
         raise NotFound(f"the app has no issue {issue_id}, or it has been retired")
     filed = issues.complaints(db, app.app_id, found.id, limit)
     complaints = [_complaint(one.review, one.votes, one.expected_votes) for one in filed]
-    return convert(found.to_record() | {"complaints": complaints}, IssueDetail)
+    return convert(_record(app, found) | {"complaints": complaints}, IssueDetail)
+
+
+def _record(app: App, issue: FiledIssue) -> dict[str, Any]:
+    findings = (alert.finding for alert in app.reviews.alerts.open)
+    severities = [finding.severity for finding in findings if finding.evidence["issue_id"] == issue.id]
+    return issue.to_record() | {"alerting": min(severities, default=None)}
 
 
 def _complaint(review: Review, votes: int | None, expected_votes: float) -> Complaint:

@@ -22,10 +22,10 @@ from streams.store.statistics import App
 MAX_SPAN_US = 1830 * DAY_US
 
 _MAX_POINTS, _MIN_DAILY_POINTS, _MAX_MARKS = 92, 14, 200
-_STEPS_US = [hours * HOUR_US for hours in (1, 3, 6, 12, 24, 48, 168, 336, 672)]
+_STEPS_US = [hours * HOUR_US for hours in (1, 3, 6, 12, 24, 48, 96, 168, 336, 672)]
 _USUAL_DAYS, _MIN_USUAL_DAYS = 28, 3
 # A ratio of a few reviews or devices is noise, so each point takes in the steps before it until it has enough.
-_ENOUGH_REVIEWS, _ENOUGH_DEVICES, _MAX_POOLED_STEPS = 25, 250, 12
+_ENOUGH_REVIEWS, _ENOUGH_DEVICES, _MAX_POOLED_STEPS = 30, 500, 12
 
 
 class Series(Struct):
