@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple
 from sqlalchemy import Connection
 
 from encoders.errors import ForeshockError
+from foreshock.notify.channel import Channel
+from foreshock.notify.routing import channels
 from foreshock.settings import FILE, Settings
 from models.events import EventState
 from models.review_stream import ReviewState
@@ -20,7 +22,7 @@ from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.sources.base import Source
 from streams.sources.catalog import build_sources
 from streams.sources.health import source_health
-from streams.store import Store, statistics
+from streams.store import Store, outbox, statistics
 
 _APPS_SHOWN = 20
 
@@ -35,15 +37,19 @@ class Result(NamedTuple):
 Check = Callable[[], Awaitable[str]]
 
 
-async def run_checks(settings: Settings) -> list[Result]:
+async def run_checks(settings: Settings, send_test: bool = False) -> list[Result]:
+    destinations = channels(settings.notify, settings.destinations, settings.public_url)
     sources = build_sources(settings.sources)
     checks: dict[str, Check] = {
         "settings": partial(_settings, len(sources)),
         "store": partial(asyncio.to_thread, _store, settings),
         **({"broker": partial(_broker, settings.cluster)} if settings.cluster else {}),
         **{source.name: partial(source.probe, now_us()) for source in sources},
+        **{f"destination {channel.name}": partial(_destination, channel, send_test) for channel in destinations},
     }
     results = dict(zip(checks, await asyncio.gather(*map(_try, checks, checks.values())), strict=True))
+    if not destinations:
+        results["destinations"] = Result("note", "destinations", "there is none, so alerts reach nobody: set `notify`")
     return [*results.values(), *(_stored(settings, sources) if results["store"].status == "ok" else ())]
 
 
@@ -57,6 +63,13 @@ async def _try(subject: str, check: Check) -> Result:
 async def _settings(sources: int) -> str:
     origin = f"{FILE} is valid" if Path(FILE).exists() else f"there is no {FILE} (`foreshock init` writes one)"
     return f"{origin}; " + (f"sources: {sources}" if sources else "with no source, records must come by HTTP or Kafka")
+
+
+async def _destination(channel: Channel, send_test: bool) -> str:
+    if not send_test:
+        return f"takes {' and '.join(channel.severities)} alerts; --send-test tries it"
+    await channel.test()
+    return "took a test alert and its resolution"
 
 
 def _store(settings: Settings) -> str:
@@ -91,6 +104,11 @@ def _stored(settings: Settings, sources: Sequence[Source]) -> Iterator[Result]:
         if db:
             app_ids += statistics.busiest_app_ids(db, _APPS_SHOWN)
             apps = {app.app_id: app for app in statistics.apps(db, list(set(app_ids)))}
+            for destination in outbox.health(db):
+                if destination.error:
+                    yield Result(
+                        "note", f"destination {destination.name}", f"its last delivery failed: {destination.error}"
+                    )
             for health in source_health(db, {source.name for source in sources}):
                 if health.failures:
                     yield Result("note", health.name, f"the monitor's last poll failed: {health.error}")

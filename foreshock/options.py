@@ -28,6 +28,9 @@ Store = Annotated[
 ]
 Host = Annotated[str | None, Option(help="The address to listen on.  [default: 127.0.0.1]")]
 Port = Annotated[int | None, Option(help="The port to listen on.  [default: 8750]")]
+Notify = Annotated[
+    list[str] | None, Option(metavar="URL", help="Send alerts to this webhook or other destination. Can be repeated.")
+]
 
 Reader = Callable[[Sequence[Path]], "History"]
 

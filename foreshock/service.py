@@ -6,24 +6,35 @@ import socket
 from collections.abc import Coroutine, Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from foreshock import terminal
 from foreshock.metrics import Metrics
+from foreshock.notify import routing
 from foreshock.settings import Settings
 from foreshock.web.server import Server, address, build_app
+from streams.clock import now_us
 from streams.delivery import Courier
-from streams.kafka.cluster import INPUTS, OUTPUTS
+from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.kafka.publishing import OutputTopic, publishing
 from streams.live import Monitor
 from streams.pipeline import Outcome, Pipeline, Routes
+from streams.ranking.model_file import load_model as load_like_model
 from streams.sources.catalog import build_sources
+from streams.sources.health import retire_sources
 from streams.sources.polling import Intake, Poller
+from streams.store import outbox
+
+if TYPE_CHECKING:
+    from streams.kafka.worker import Worker
 
 
 async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket) -> None:
     """Run until SIGINT or SIGTERM, or until a part fails."""
     sources = build_sources(settings.sources)
+    people = routing.channels(settings.notify, settings.destinations, settings.public_url)
+    like_rates = load_like_model(settings.like_model) if settings.like_model else None
     async with AsyncExitStack() as stack:
         topics: list[OutputTopic] = []
         publisher = None
@@ -31,33 +42,56 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
             await cluster.create_topics((*INPUTS, *OUTPUTS))
             publisher = await stack.enter_async_context(publishing(cluster))
             topics = [OutputTopic(publisher, output) for output in OUTPUTS]
-            pipeline = replace(pipeline, routes=Routes(*([topic.name] for topic in topics)))
-        monitor = stack.enter_context(closing(Monitor(pipeline)))
-        couriers = [Courier(pipeline.store, topic) for topic in topics]
-        jobs = [monitor.keep_within(settings.retention), *(courier.run() for courier in couriers)]
-        jobs += [Poller(source, Intake(monitor, publisher), terminal.show_alert).run() for source in sources]
+        routes = replace(Routes(*([topic.name] for topic in topics)), people=routing.people(people))
+        monitor = stack.enter_context(closing(Monitor(replace(pipeline, routes=routes))))
+        couriers = [Courier(monitor.store, destination) for destination in (*topics, *people)]
+        worker = _worker(cluster, monitor) if cluster else None
 
-        worker = None
-        if cluster:
-            # Faust takes half a second to import, which the embedded monitor need not spend.
-            from streams.kafka.worker import Worker
+        source_names = [source.name for source in sources]
+        metrics = Metrics(
+            monitor.store, couriers, worker.lag if worker else dict, like_rates=like_rates, source_names=source_names
+        )
+        monitor.listeners += [metrics.observe, partial(_announce, couriers)]
+        app = build_app(
+            monitor,
+            metrics,
+            settings.token_text,
+            lambda: worker is None or worker.is_ready,
+            is_healthy=lambda: worker is None or worker.is_healthy,
+            like_rates=like_rates,
+            source_names=source_names,
+        )
+        with monitor.store.transaction() as db:
+            outbox.forget_health_except(db, [courier.destination.name for courier in couriers])
+            monitor.pipeline.save_alerts(db, retire_sources(db, source_names, now_us()))
 
-            worker = Worker(cluster, monitor)
-            jobs.append(worker.run())
-        metrics = Metrics(pipeline.store, couriers, worker.lag if worker else dict)
-
-        def announce(outcome: Outcome, seconds: float) -> None:
-            for courier in couriers:
-                courier.wake()
-            for alert in outcome.alerts:
-                terminal.show_alert(alert)
-
-        monitor.listeners += [metrics.observe, announce]
-        server = Server(build_app(monitor, metrics, settings.token_text, lambda: worker is None or worker.is_ready))
         terminal.say(f"Listening on {address(listener)}" + (f", in the Kafka group {worker.group}" if worker else ""))
         if sources:
-            terminal.say(f"Polling {', '.join(source.name for source in sources)}")
-        await _run_beside(server, listener, jobs)
+            terminal.say(f"Polling {', '.join(source_names)}")
+        if people:
+            terminal.say(f"Alerts go to {', '.join(channel.name for channel in people)}")
+        jobs = [
+            monitor.keep_within(settings.retention),
+            monitor.release_held_alerts(),
+            *(courier.run() for courier in couriers),
+            *(Poller(source, Intake(monitor, publisher), terminal.show_alert).run() for source in sources),
+            *([worker.run()] if worker else []),
+        ]
+        await _run_beside(Server(app), listener, jobs)
+
+
+def _worker(cluster: Cluster, monitor: Monitor) -> "Worker":
+    # Faust takes half a second to import, which the embedded monitor need not spend.
+    from streams.kafka.worker import Worker
+
+    return Worker(cluster, monitor)
+
+
+def _announce(couriers: Sequence[Courier], outcome: Outcome, seconds: float) -> None:
+    for courier in couriers:
+        courier.wake()
+    for alert in outcome.alerts:
+        terminal.show_alert(alert)
 
 
 async def _run_beside(server: Server, listener: socket.socket, jobs: Sequence[Coroutine[Any, Any, None]]) -> None:

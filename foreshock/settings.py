@@ -1,14 +1,16 @@
 """Settings, from flags, `FORESHOCK_*` variables and `foreshock.toml`, in that order."""
 
 import tomllib
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import BeforeValidator, Field, SecretStr, ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
+    NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
@@ -16,6 +18,7 @@ from pydantic_settings import (
 )
 
 from encoders.errors import ForeshockError
+from foreshock.notify.route import Route
 from foreshock.rules import Rules, section
 from streams.kafka.cluster import Cluster, Security
 from streams.sources.config import Sources
@@ -24,6 +27,15 @@ from streams.store.retention import Retention
 FILE = "foreshock.toml"
 
 _SERVER = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}"
+_PATTERNS = {
+    "kafka": "give HOST:PORT, or several with commas between",
+    "public_url": "give the page's address, such as https://foreshock.example.com",
+}
+
+
+def _words(value: object) -> object:
+    """One variable holds several URLs with spaces between."""
+    return value.split() if isinstance(value, str) else value
 
 
 class _Variables(EnvSettingsSource):
@@ -48,6 +60,11 @@ class Settings(BaseSettings, Rules):
     port: Annotated[int, Field(ge=0, le=65_535)] = 8750
     token: Annotated[SecretStr, Field(min_length=16)] | None = None
 
+    notify: Annotated[list[SecretStr], NoDecode, BeforeValidator(_words)] = []
+    destinations: dict[Annotated[str, Field(pattern=r"^[\w-]{1,64}$")], Route] = {}
+    public_url: Annotated[str, Field(pattern=r"^https?://[^\s<>|?#]{1,500}$")] | None = None
+    like_model: Path | None = None
+
     sources: Annotated[Sources, section(Sources)] = Sources()
     retention: Annotated[Retention, section(Retention)] = Retention()
 
@@ -63,7 +80,7 @@ class Settings(BaseSettings, Rules):
 
     def without_outside(self) -> Self:
         """The same, but reading from and writing to no other system: simulated data must not reach real ones."""
-        return self.model_copy(update={"kafka": None, "sources": Sources()})
+        return self.model_copy(update={"kafka": None, "sources": Sources(), "notify": [], "destinations": {}})
 
     @classmethod
     def settings_customise_sources(
@@ -89,11 +106,7 @@ def load_settings(**flags: Any) -> Settings:
         # The value is left out, as it may be a secret.
         fault = error.errors()[0]
         name = ".".join(map(str, fault["loc"]))
-        problem = (
-            "there is no such setting"
-            if fault["type"] == "extra_forbidden"
-            else fault["msg"].removeprefix("Value error, ")
-        )
-        if name == "kafka":
-            problem = "give HOST:PORT, or several with commas between"
+        problem = _PATTERNS.get(name) or fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "extra_forbidden":
+            problem = "there is no such setting"
         raise ForeshockError(f"bad setting {name}: {problem}") from None

@@ -22,6 +22,7 @@ _LEASE_US = 15 * SECOND_US
 # Other processes' messages wake nobody here, so the outbox is also polled.
 _POLL_S = 0.1
 _BROKEN_PAUSE_S = 900
+_PATIENCE_S = 60
 
 
 class Busy(ForeshockError):
@@ -173,3 +174,20 @@ class Courier:
             return _BROKEN_PAUSE_S
         backed_off_s = min(2.0 ** min(self._health.failures_in_a_row, 16), self.destination.longest_pause_s)
         return max(backed_off_s, error.retry_after_s) if isinstance(error, Busy) else backed_off_s
+
+
+def deliver_all(store: Store, destinations: Sequence[Destination]) -> int:
+    """Wait until the outbox is empty, and return how many messages it held. Any that does not arrive is an error."""
+
+    async def drain() -> None:
+        await asyncio.gather(*(Courier(store, destination).drain(_PATIENCE_S) for destination in destinations))
+
+    with store.reading() as db:
+        messages = sum(outbox.backlog(db).values())
+    asyncio.run(drain())
+    with store.reading() as db:
+        for health in outbox.health(db):
+            if undelivered := health.waiting + health.given_up:
+                cause = health.error or "it refused them"
+                raise ForeshockError(f"{undelivered:,} messages did not reach {health.name}: {cause}")
+    return messages

@@ -5,43 +5,56 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from operator import add
 from typing import NamedTuple, Self
-
-import polars as pl
 
 from encoders.errors import ForeshockError
 from streams.clock import now_us
 from streams.pipeline import Gap, Outcome, Pipeline, Span
 from streams.records import Batch, Reject, decode_json, encode_json, split_votes
+from streams.replay import scratch_store
 from streams.store import StoreUnavailable, retention
 
 log = logging.getLogger(__name__)
 
 UNHEALTHY_AFTER_S = 60
+_RELEASE_INTERVAL_S = 15
 _SWEEP_INTERVAL_S = 6 * 3600
 # A transaction locks its apps and delays a shutdown, so it takes no more reviews than encode in about this time.
 _ENCODING_BUDGET_S = 2
 _MIN_REVIEWS, _MAX_REVIEWS = 8, 10_000
 _PROBE = ["Since the last update the app closes whenever I open a note, and what I had written is gone."] * _MIN_REVIEWS
+_SOUND_RECORDS = [
+    b'{"app_id":"a","posted_at":"2020-01-01","rating":1,"text":"The app crashes when I open a note"}',
+    b'{"app_id":"a","at":"2020-01-01","device_id":"d","action":"install"}',
+]
 
 Listener = Callable[[Outcome, float], None]
 
 
-class _Piece(NamedTuple):
+class Parcel(NamedTuple):
     batch: Batch
     received_at_us: int
-    span: Span | None
+    span: Span | None = None
+    is_history: bool = False
+
+    def starts(self) -> Sequence[int]:
+        """The first row of each record. A review and the count that it carries are one record."""
+        return self.batch.records["source", "position"].to_struct().rle_id().is_first_distinct().arg_true().to_list()
 
     def halves(self) -> tuple[Self, Self]:
-        positions = self.batch.records["position"].unique(maintain_order=True)
-        middle = positions[len(positions) // 2]
-        rejects = [reject for reject in self.batch.rejects if reject.position < middle]
-        first = Batch(self.batch.records.filter(pl.col("position") < middle), rejects)
+        records, span = self.batch.records, self.span
+        starts = self.starts()
+        cut = starts[len(starts) // 2]
+        position = records["position"][cut]
+        early = [reject for reject in self.batch.rejects if reject.position < position]
+        late = [reject for reject in self.batch.rejects if reject.position >= position]
         return (
-            self._replace(batch=first, span=self.span and self.span._replace(end=middle)),
-            self._replace(batch=self.batch.since(middle), span=self.span and self.span._replace(start=middle)),
+            self._replace(batch=Batch(records[:cut], early), span=span and span._replace(end=position)),
+            self._replace(batch=Batch(records[cut:], late), span=span and span._replace(start=position)),
         )
 
 
@@ -72,22 +85,18 @@ class Monitor:
     ) -> Outcome:
         """Return once the JSON records' effects are durable. `notices` join their rejects."""
 
-        def process() -> tuple[Outcome, float]:
-            started, received_at_us = time.perf_counter(), now_us()
-            decoded = decode_json(values, positions, source, received_at_us)
-            batch = Batch(split_votes(decoded.records, received_at_us), [*notices, *decoded.rejects])
-            return self._apply(_Piece(batch, received_at_us, span)), time.perf_counter() - started
+        def decoded() -> Parcel:
+            received_at_us = now_us()
+            batch = decode_json(values, positions, source, received_at_us)
+            return Parcel(
+                Batch(split_votes(batch.records, received_at_us), [*notices, *batch.rejects]), received_at_us, span
+            )
 
-        if not self.waiting_records:
-            self._progress_at_s = time.monotonic()
-        self.waiting_records += len(values)
-        try:
-            outcome, seconds = await asyncio.wrap_future(self._thread.submit(process))
-        finally:
-            self.waiting_records -= len(values)
-        for listener in self.listeners:
-            listener(outcome, seconds)
-        return outcome
+        return await self._take(decoded, len(values))
+
+    async def ingest_history(self, batch: Batch) -> Outcome:
+        """Checked records that page nobody."""
+        return await self._take(lambda: Parcel(batch, now_us(), is_history=True), batch.records.height)
 
     async def keep_within(self, limits: retention.Retention) -> None:
         while True:
@@ -97,43 +106,70 @@ class Monitor:
                 log.warning("retention is put off: %s", error)
             await asyncio.sleep(_SWEEP_INTERVAL_S)
 
+    async def release_held_alerts(self) -> None:
+        """An alert whose mute has ended must not wait for its app's next record."""
+        while True:
+            await asyncio.sleep(_RELEASE_INTERVAL_S)
+            with suppress(StoreUnavailable):
+                await asyncio.to_thread(self.pipeline.catch_up, now_us())
+
     def close(self) -> None:
         self._closing = True
         self._thread.shutdown(cancel_futures=True)
 
-    def _apply(self, piece: _Piece) -> Outcome:
-        """Halve a piece that is too large, or that raises, until a record at fault stands alone."""
+    async def _take(self, parcel: Callable[[], Parcel], records: int) -> Outcome:
+        def process() -> tuple[Outcome, float]:
+            started = time.perf_counter()
+            return self.apply(parcel()), time.perf_counter() - started
+
+        if not self.waiting_records:
+            self._progress_at_s = time.monotonic()
+        self.waiting_records += records
+        try:
+            outcome, seconds = await asyncio.wrap_future(self._thread.submit(process))
+        finally:
+            self.waiting_records -= records
+        for listener in self.listeners:
+            listener(outcome, seconds)
+        return outcome
+
+    def _process(self, parcel: Parcel) -> Outcome:
+        return self.pipeline.process(parcel.batch, parcel.received_at_us, parcel.span, history=parcel.is_history)
+
+    def apply(self, parcel: Parcel) -> Outcome:
+        """Halve a parcel that is too large, or that raises, until a record at fault stands alone."""
         if self._closing:
             raise StoreUnavailable("the monitor is stopping")
         self._progress_at_s = time.monotonic()
-        records = piece.batch.records
+        records = parcel.batch.records
         reviews = (records["type"] == "review").sum()
         if reviews <= _MIN_REVIEWS or reviews <= self._reviews_per_transaction:
             try:
-                return self.pipeline.process(*piece)
+                return self._process(parcel)
             except (Gap, ForeshockError):
                 raise
             except Exception:
-                # An encoder that fails on everything is no record's fault, so that stops the monitor instead.
-                self.pipeline.model.encoder.encode(_PROBE)
                 if records.is_empty():
                     raise
-                if records["position"].n_unique() == 1:
-                    return self._try_once_more(piece)
-        first, second = (vars(self._apply(half)).values() for half in piece.halves())
+                if len(parcel.starts()) == 1:
+                    return self._try_once_more(parcel)
+        first, second = (vars(self.apply(half)).values() for half in parcel.halves())
         return Outcome(*map(add, first, second))
 
-    def _try_once_more(self, piece: _Piece) -> Outcome:
+    def _try_once_more(self, parcel: Parcel) -> Outcome:
         try:
-            return self.pipeline.process(*piece)
+            return self._process(parcel)
         except (Gap, ForeshockError):
             raise
         except Exception as error:
-            record = piece.batch.records.head(1)
+            # A pipeline that fails on everything is no record's fault, so that stops the monitor instead.
+            with scratch_store() as store:
+                replace(self.pipeline, store=store).process(decode_json(_SOUND_RECORDS, range(2), "probe"))
+            record = parcel.batch.records.head(1)
             source, position = record.select("source", "position").row(0)
             log.exception("rejecting %s:%d, which cannot be processed", source, position)
             reject = Reject(source, position, f"processing failed with {type(error).__name__}", encode_json(record)[0])
-            return self.pipeline.process(*piece._replace(batch=Batch(rejects=[*piece.batch.rejects, reject])))
+            return self._process(parcel._replace(batch=Batch(rejects=[*parcel.batch.rejects, reject])))
 
     @cached_property
     def _reviews_per_transaction(self) -> int:

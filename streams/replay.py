@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from streams.files.history import History, regrouped
-from streams.pipeline import Outcome, Pipeline
+from streams.pipeline import Outcome
 from streams.records import Batch
 from streams.store import Store, statistics
 
@@ -33,11 +33,6 @@ def batches(history: History | Batch) -> Iterator[Batch]:
         for length in records.select((load // BATCH_EVENTS).rle().struct.field("len")).to_series():
             yield Batch(records.slice(start, length))
             start += length
-
-
-def play(pipeline: Pipeline, history: History | Batch, received_at_us: int = 0) -> Iterator[tuple[Outcome, int]]:
-    """Yield each batch's outcome, and how many of the history's rows it took."""
-    return ((pipeline.process(batch, received_at_us), batch.records.height) for batch in batches(history))
 
 
 class Outputs:

@@ -9,12 +9,13 @@ from foreshock import options
 from models.ranking.options import FeatureSet, Learner, Metric, Recipe, Weighting
 
 
+@options.reads_files
 def rank(
+    read: options.Reader,
     files: options.Files,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for ranking.csv, the plots and the model.")],
     ratings: Annotated[Path | None, Option(metavar="FILE", help="Likes and dislikes, or stars, by app.")] = None,
     like_model: Annotated[Path | None, Option(metavar="FILE", help="Rank with this saved model, and fit none.")] = None,
-    app: options.App = None,
     features: Annotated[list[FeatureSet] | None, Option(help="Repeat to compare.  [default: combined]")] = None,
     learner: Annotated[list[Learner] | None, Option(help="Repeat to compare.  [default: all]")] = None,
     weighting: Annotated[Weighting, Option(help="How to weigh the training apps.")] = Recipe.weighting,
@@ -26,7 +27,6 @@ def rank(
 ) -> None:
     """Rank apps by quality from their installs, updates and uninstalls."""
     from foreshock import terminal
-    from streams.files import read_history
     from streams.ranking.activity import tidy_log
     from streams.ranking.findings import rank_apps
     from streams.ranking.folder import protect_inputs, write_findings, write_rejects
@@ -38,7 +38,7 @@ def rank(
     protect_inputs([*files, ratings] if ratings else files, out)
     rated = read_ratings(ratings) if ratings else None
     model = load_model(like_model) if like_model else None
-    history = read_history(files, app)
+    history = read(files)
     write_rejects(history.rejects, out)
     log = tidy_log(app_events(history.records))
     terminal.say(str(Tally(log.events.height + log.silent_events, log.repeated, len(history.rejects))))

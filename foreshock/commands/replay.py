@@ -11,33 +11,50 @@ def replay(
     read: options.Reader,
     files: options.Files,
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.", show_default=False)],
+    notify: options.Notify = None,
+    openmetrics: Annotated[
+        bool, Option("--openmetrics", help="Also write metrics.txt, for promtool to backfill.")
+    ] = False,
     model: options.Model = None,
     device: options.Device = None,
 ) -> None:
     """Run history through the pipeline in event time."""
+    from dataclasses import replace
+
     from encoders.errors import ForeshockError
     from foreshock import terminal
+    from foreshock.metrics.history import write_history
+    from foreshock.notify import routing
     from foreshock.playing import play_with_progress
     from foreshock.settings import load_settings
     from foreshock.web.report import write_report
     from models.votes import load_model
+    from streams.delivery import deliver_all
     from streams.files.opening import expand
+    from streams.pipeline import Routes
     from streams.replay import Outputs, scratch_store
 
-    settings = load_settings(model=model, device=device)
+    settings = load_settings(notify=notify or [], model=model, device=device)
+    # Only the flag counts, so that trying settings on history never reaches the live destinations.
+    people = routing.channels(settings.notify, {}, None)
     outputs = Outputs(out)
     if clashes := {path.resolve() for path in outputs.paths} & {path.resolve() for path in expand(files)}:
         raise ForeshockError(f"the results would overwrite the input {clashes.pop()}: choose another --out")
     history = read(files)
     vote_model = load_model(settings.model, settings.device)
-    try:
-        with scratch_store() as store:
+    with scratch_store() as store:
+        pipeline = replace(settings.pipeline(store, vote_model), routes=Routes(people=routing.people(people)))
+        try:
             outputs.start()
-            summary = play_with_progress(settings.pipeline(store, vote_model), history, outputs.add)
+            summary = play_with_progress(pipeline, history, outputs.add)
             outputs.finish(store)
             write_report(out / "report.html", store, summary)
-    except OSError as error:
-        raise ForeshockError(f"cannot write to {out}: {error.strerror}") from None
-    summary.show()
-    terminal.say(f"Model: {vote_model.description}")
-    terminal.say(f"Results are in {out}; start with report.html.")
+            if openmetrics:
+                write_history(out / "metrics.txt", store)
+        except OSError as error:
+            raise ForeshockError(f"cannot write to {out}: {error.strerror}") from None
+        summary.show()
+        terminal.say(f"Model: {vote_model.description}")
+        terminal.say(f"Results are in {out}; start with report.html.")
+        if people:
+            terminal.say(f"Delivered {deliver_all(store, people):,} messages.")

@@ -4,6 +4,7 @@ from foreshock import options
 def run(
     kafka: options.Kafka = None,
     store: options.Store = None,
+    notify: options.Notify = None,
     host: options.Host = None,
     port: options.Port = None,
     model: options.Model = None,
@@ -20,7 +21,7 @@ def run(
     from streams.pinning import pinned_model
     from streams.store import Store
 
-    settings = load_settings(kafka=kafka, store=store, host=host, port=port, model=model, device=device)
+    settings = load_settings(kafka=kafka, store=store, notify=notify, host=host, port=port, model=model, device=device)
     terminal.start_logging()
     listener = listen(settings.host, settings.port, settings.token_text)
     with listener, closing(Store.open(settings.store.get_secret_value())) as opened:

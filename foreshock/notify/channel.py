@@ -17,7 +17,8 @@ import msgspec
 
 from encoders.errors import ForeshockError
 from foreshock.notify.notice import Notice
-from models.alerts import Severity
+from models.alerts import Alert, Severity
+from models.paging import Standing
 from models.time import SECOND_US
 from streams.clock import now_us
 from streams.delivery import Broken, Busy, Destination, Refused
@@ -44,6 +45,14 @@ class Channel(Destination):
     async def send(self, messages: Sequence[Message]) -> None:
         for message in messages:
             await self.tell(Notice(msgspec.json.decode(message.payload), now_us(), self.public_url))
+
+    async def test(self) -> None:
+        now, title = now_us(), "Test message from `foreshock check`: nothing is wrong"
+        fired = Alert(
+            f"test-{now:x}", 0, "source_silent", "firing", self.severities[0], "test", now, title, {}, "a test"
+        )
+        for line in fired, msgspec.structs.replace(fired, sequence=1, status="resolved"):
+            await self.tell(Notice(Standing(line, now, "sent").to_message(), now))
 
     @abstractmethod
     async def tell(self, notice: Notice) -> None: ...

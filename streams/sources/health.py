@@ -109,3 +109,14 @@ def read_cursors(db: Connection) -> dict[str, Cursor]:
 def source_health(db: Connection, names: Collection[str] | None = None) -> list[Health]:
     """Each source that has been polled, by name. `names` leaves out those that are no longer in the settings."""
     return [cursor.health for name, cursor in sorted(read_cursors(db).items()) if names is None or name in names]
+
+
+def retire_sources(db: Connection, names: Collection[str], now_us: int) -> list[Alert]:
+    """Resolve the alerts of sources that have left the settings. Their positions stay, in case they return."""
+    lines = []
+    for name, cursor in read_cursors(db).items():
+        health = cursor.health
+        if name not in names and (alert := health.alerts.find("source_silent", name)):
+            lines.append(health.alerts.resolve(health.app_id, now_us, alert, "the source has left the settings"))
+            cursor.save(db)
+    return lines

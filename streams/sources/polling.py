@@ -25,8 +25,6 @@ log = logging.getLogger(__name__)
 
 _LEASE_US = 60 * SECOND_US
 _RETRY_S = 5
-# Small, as the live stream waits for each of these transactions.
-_HISTORY_ROWS = 2_000
 
 
 @dataclass(frozen=True)
@@ -39,8 +37,8 @@ class Intake:
     async def take(self, source: str, batch: Batch, live_from_us: int) -> None:
         """Older records are history, which pages nobody. A topic cannot say so, so they go straight to the store."""
         is_history = (pl.col("at_us") >= live_from_us).cum_sum() == 0
-        for records in batch.records.filter(is_history).iter_slices(_HISTORY_ROWS):
-            await asyncio.to_thread(self.monitor.pipeline.process, Batch(records), clock.now_us(), history=True)
+        if (history := batch.records.filter(is_history)).height:
+            await self.monitor.ingest_history(Batch(history))
         async for chunk in sending.paced([batch.records.filter(~is_history)]):
             if self.publisher:
                 await sending.publish(self.publisher, chunk)

@@ -39,6 +39,7 @@ def position(store):
 
 
 RECORDS = [review(f"r{n}", text=f"Crash number {n}", votes=n) for n in range(20)] + [event(), {}]
+TEXTS = {record.get("text") for record in RECORDS}
 
 
 def test_a_record_that_makes_the_encoder_raise_is_rejected_alone(store, model):
@@ -49,7 +50,7 @@ def test_a_record_that_makes_the_encoder_raise_is_rejected_alone(store, model):
 
 
 def test_an_encoder_that_raises_on_large_batches_loses_nothing(store, model):
-    assert ingest(store, model, lambda texts: len(texts) > 8, RECORDS).tally == Tally(used=21, rejected=1)
+    assert ingest(store, model, lambda texts: len(set(texts) & TEXTS) > 4, RECORDS).tally == Tally(used=21, rejected=1)
 
 
 def test_an_encoder_that_always_raises_stops_the_monitor_and_consumes_nothing(store, model):

@@ -297,10 +297,17 @@ def test_one_of_two_workers_polls(watch, stores):
     assert len(stores.requests) == 1
 
 
-def test_what_a_first_poll_finds_from_long_ago_is_history(watch, stores):
+def test_what_a_first_poll_finds_from_long_ago_is_history(watch, stores, monkeypatch):
+    process, timings = Pipeline.process, {}
+
+    def noting(self, batch, *arguments, history=False):
+        timings.update(dict.fromkeys(batch.records["text"].drop_nulls(), history))
+        return process(self, batch, *arguments, history=history)
+
+    monkeypatch.setattr(Pipeline, "process", noting)
     stores.connect = [connect_review("new", at(), "New"), connect_review("old", at(days=-40), "Old")]
     watch.poll("app_store_connect")
-    assert (watch.sent, watch.reviews()) == (1, [("New",), ("Old",)])
+    assert (timings, watch.reviews()) == ({"New": False, "Old": True}, [("New",), ("Old",)])
 
 
 def test_a_renamed_app_gets_its_reviews_again(watch, stores):
