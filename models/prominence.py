@@ -17,7 +17,7 @@ from models.votes import Prediction
 _LIFE_DAYS = 3
 _WEEK_US = 7 * DAY_US
 _WARN_AGAIN_AFTER_US = 90 * DAY_US
-_REVIEW_CHANCE, _ISSUE_CHANCE, _ISSUE_REVIEWS = 0.35, 0.6, 3
+_REVIEW_CHANCE, _ISSUE_CHANCE, _ISSUE_REVIEWS = 0.2, 0.3, 3
 # The budget can be saved up to two warnings. Only a complaint predicted to pass 100 votes may spend the last one.
 _SAVED = 2
 

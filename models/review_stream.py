@@ -97,7 +97,7 @@ class AppStream(Struct):
             if earlier and former and change.replaces and change.replaces.is_complaint:
                 former.remove(change.replaces)
                 former.expect(earlier.prediction, -1)
-            issue = self._post(change, gist, was_counted=earlier is not None)
+            issue = self.post(change, gist, was_counted=earlier is not None)
             issue_id, now_us = issue.id if issue else None, state.clock_us
         elif earlier and prediction:
             issue, issue_id = former, former.id if former else earlier.issue_id
@@ -114,7 +114,7 @@ class AppStream(Struct):
         self.outcome.predictions.append(scored := Scored(prediction, issue_id))
         return scored
 
-    def _post(self, change: Posted, gist: Gist | None, was_counted: bool) -> Issue | None:
+    def post(self, change: Posted, gist: Gist | None, was_counted: bool = False) -> Issue | None:
         review, state = change.review, self.state
         if review.updated_at_us > state.clock_us:
             state.clock_us = review.updated_at_us

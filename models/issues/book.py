@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from math import log2, sqrt
 
+import numpy as np
 from msgspec import Struct
 
 from models.issues.gists import ALIKE, Gist, Reader, pack, quantise, unpack
@@ -19,6 +20,9 @@ _DOUBLING_WORTH_US, _TRIAGE_WORTH_US = 14 * DAY_US, 365 * DAY_US
 _SHAPING_REVIEWS = 27
 _RETITLED_AT = (3, 9, _SHAPING_REVIEWS)
 _FULL_QUOTE_CHARS = 80
+_COMMONPLACE, _MEAN_PRIOR, _MEAN_MEMORY = 0.4, 100, 2_000
+# Each doubling of its size makes an issue this much nearer. Otherwise one problem stays split between similar issues.
+_PULL, _FULL_PULL = 0.04 * ALIKE, 256
 
 
 class IssueBook(Struct, omit_defaults=True):
@@ -27,6 +31,9 @@ class IssueBook(Struct, omit_defaults=True):
     centres: bytearray = bytearray()
     #: How many were ever begun. An id is never given twice.
     begun: int = 0
+    #: How many complaints were filed, and the running mean of their gists in float32.
+    filed: int = 0
+    mean: bytes = b""
 
     def find(self, issue_id: str | None) -> Issue | None:
         """The issue, or the one that it was merged into. None once it has been retired."""
@@ -37,21 +44,19 @@ class IssueBook(Struct, omit_defaults=True):
         return [issue for issue in self.issues if issue.reviews and not issue.merged_into]
 
     def file(self, review: Review, gist: Gist, reader: Reader) -> Issue:
-        row, likeness = len(self.issues), 0.0
         centres = unpack(self.centres, len(gist))
-        if self.issues:
-            likenesses = centres @ gist
-            row = int(likenesses.argmax())
-            likeness = float(likenesses[row])
-        if likeness < reader.same_issue:
+        likenesses = centres @ (gist - self._commonplace(gist))
+        close = {row: float(likenesses[row]) for row in (likenesses >= reader.same_issue).nonzero()[0].tolist()}
+        if not close:
             return self._begin(review, gist, reader)
 
-        nearest = self.issues[row]
+        row = max(close, key=lambda row: close[row] + _PULL * log2(min(self.issues[row].reviews, _FULL_PULL) + 1))
+        nearest, likeness = self.issues[row], close[row]
         issue = self.find(nearest.merged_into) or nearest
         issue.add(review, _merit(review, likeness))
         if nearest.shaped_by < _SHAPING_REVIEWS:
             centre = self._shape(row, centres[row], gist)
-            if nearest.shaped_by in _RETITLED_AT and nearest is issue and not issue.is_renamed:
+            if nearest.shaped_by in _RETITLED_AT and nearest is issue and issue.quotes and not issue.is_renamed:
                 issue.title = reader.title([quote.text for quote in issue.quotes], centre)
         return issue
 
@@ -76,6 +81,14 @@ class IssueBook(Struct, omit_defaults=True):
         for row in reversed(range(len(self.issues))):
             if self.issues[row].id in retired or self.issues[row].merged_into in retired:
                 del self.issues[row], self.centres[row * width : (row + 1) * width]
+
+    def _commonplace(self, gist: Gist) -> Gist:
+        """Part of the app's mean gist. Without taking it off, one issue would gather all that names the app's trade."""
+        mean = np.frombuffer(self.mean, np.float32) if self.mean else np.zeros_like(gist)
+        self.filed += 1
+        weight = min(self.filed + _MEAN_PRIOR, _MEAN_MEMORY)
+        self.mean = (mean + (gist - mean) / weight).tobytes()
+        return np.rint(mean * _COMMONPLACE)
 
     def _worth(self, issue: Issue) -> float:
         target = self.find(issue.merged_into) or issue

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from encoders.base import Encoder, Vectors, unit_rows
-from models.issues.probes import GRUMBLES
-from models.issues.wording import TITLE_CHARS, excerpt, phrases
+from models.issues.probes import GRUMBLES, PARAPHRASES, PROBLEMS
+from models.issues.titles import Titler
 
 Gist = NDArray[np.float32]
 
@@ -20,42 +20,39 @@ _LENGTH = 256
 ALIKE = _LENGTH**2
 _MAX_DIMENSIONS = 128
 _GRUMBLE_DIRECTIONS = 4
-_CONTENTLESS_ABOVE = 0.7
-_TITLE_BYTES = 24
+# A text names no problem if it is nearer to a grumble than to any problem, and at least this near.
+_SHORT_BYTES, _SHORT_GRUMBLE, _LONG_GRUMBLE = 40, 0.6, 0.8
 
 
 class Reader:
     """Reads complaints through one encoder."""
 
     def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        self._grumbles = self._leading(encoder.encode(GRUMBLES))
+        def embed(texts: Sequence[str]) -> NDArray[np.float64]:
+            return _leading(encoder.encode(texts))
+
+        self.title = Titler(embed)
+        self._grumbles, self._problems = embed(GRUMBLES), embed(PROBLEMS)
         self._displeasure = np.linalg.svd(self._grumbles, full_matrices=False).Vh[:_GRUMBLE_DIRECTIONS]
-        self.same_issue = 0.5 * ALIKE
+        one, other = (self._subjects(embed(texts)) for texts in zip(*PARAPHRASES, strict=True))
+        #: Two gists are taken for one problem from this likeness on. Encoders differ in scale, so it is measured.
+        self.same_issue = round(round(float((one * other).sum(axis=1).mean()), 2) * ALIKE)
 
     def gists(self, texts: Sequence[str], vectors: Vectors) -> list[Gist | None]:
         """Each text's gist, from the encoder's vector for it. None for a text that names no problem."""
-        leading = self._leading(vectors)
-        is_grumble = (leading @ self._grumbles.T).max(axis=1) > _CONTENTLESS_ABOVE
-        rows = quantise(unit_rows(leading - leading @ self._displeasure.T @ self._displeasure))
-        return [None if empty else row for row, empty in zip(rows, is_grumble.tolist(), strict=True)]
+        leading = _leading(vectors)
+        grumble, problem = ((leading @ probes.T).max(axis=1) for probes in (self._grumbles, self._problems))
+        floor = np.array([_SHORT_GRUMBLE if len(text.encode()) <= _SHORT_BYTES else _LONG_GRUMBLE for text in texts])
+        is_empty = (grumble > np.maximum(problem, floor)).tolist()
+        return [None if empty else row for row, empty in zip(quantise(self._subjects(leading)), is_empty, strict=True)]
 
-    def title(self, texts: Sequence[str], centre: Gist) -> str:
-        """The phrase among these texts that says best what the centre stands for."""
-        candidates = list(dict.fromkeys(phrase for text in texts for phrase in phrases(text)))
-        merits = {
-            # A phrase of two words is close to the centre, and tells little.
-            phrase: float(gist @ centre) * min(len(phrase.encode()) / _TITLE_BYTES, 1)
-            for phrase, gist in zip(candidates, self.gists(candidates, self._encoder.encode(candidates)), strict=True)
-            if gist is not None
-        }
-        best = max(merits, key=merits.__getitem__, default=excerpt(texts[0], TITLE_CHARS))
-        return best[:1].upper() + best[1:]
+    def _subjects(self, leading: NDArray[np.float64]) -> Vectors:
+        return unit_rows(leading - leading @ self._displeasure.T @ self._displeasure)
 
-    @staticmethod
-    def _leading(vectors: Vectors) -> NDArray[np.float64]:
-        """In double precision, so that the rounding to integers does not depend on the size of the batch."""
-        return unit_rows(vectors[:, :_MAX_DIMENSIONS]).astype(np.float64)
+
+def _leading(vectors: Vectors) -> NDArray[np.float64]:
+    """In double precision, so that the rounding to integers does not depend on the size of the batch."""
+    return unit_rows(vectors[:, :_MAX_DIMENSIONS]).astype(np.float64)
 
 
 def quantise(units: NDArray[np.floating]) -> Gist:

@@ -5,9 +5,9 @@ import re
 QUOTE_CHARS = 240
 TITLE_CHARS = 80
 
-_SENTENCE_END = re.compile(r"(?<=[.!?…;])\s+|[。！？।\n]+|(?<=[^\W\d])[.!?]{2,}")
+_SENTENCE_END = re.compile(r"(?<=[.!?…;])(?<! \d\d\.)(?<! \d\.)\s+|[。！？।\n]+|(?<=[^\W\d])[.!?]{2,}")
 _CLAUSE_END = re.compile(r",\s+|[，、]|\s[-–—]\s")
-_TITLE_WORDS = 10
+_TITLE_WORDS = 12
 
 
 def excerpt(text: str, limit: int = QUOTE_CHARS) -> str:
@@ -37,4 +37,5 @@ def phrases(text: str) -> list[str]:
 
 def _runs(words: list[str]) -> list[str]:
     step = _TITLE_WORDS // 2
-    return [" ".join(words[start : start + _TITLE_WORDS]) for start in range(0, max(len(words) - step, 1), step)]
+    spans = ((start, start + _TITLE_WORDS) for start in range(0, max(len(words) - step, 1), step))
+    return ["…" * (start > 0) + " ".join(words[start:end]) + "…" * (end < len(words)) for start, end in spans]

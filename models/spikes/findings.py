@@ -15,7 +15,8 @@ from models.time import DAY_US, HOUR_US, MINUTE_US, rfc3339
 
 Scope = Literal["app", "issue", "version", "regression"]
 
-_TITLE_SOURCES = 8
+_TITLE_SOURCES = 16
+_KIN = 0.75
 _BLAME_SHARE = 0.6
 
 
@@ -31,12 +32,24 @@ class Rise(NamedTuple):
     rows: Sequence[int] = ()
     version: str = ""
 
+    @property
+    def reason(self) -> str:
+        if self.scope == "regression":
+            return "a version after the one with the fix has the same complaints"
+        what = {"app": "so many complaints", "issue": "so many on one subject", "version": "so many in one version"}
+        return f"{what[self.scope]} come by chance about once in 10^{self.surprise:.0f} tries"
+
 
 class Cause(NamedTuple):
     issue_id: str
     #: The rows that tell of it, the most typical first.
     rows: list[Row]
-    centre: Gist
+    #: What sets them apart from the app's earlier complaints.
+    contrast: Gist
+
+    @property
+    def began_us(self) -> int:
+        return min(row.at_us for row in self.rows)
 
 
 def find_cause(rise: Rise, recent: Recent, reader: Reader) -> Cause | None:
@@ -52,7 +65,7 @@ def find_cause(rise: Rise, recent: Recent, reader: Reader) -> Cause | None:
     own = gists[places]
     if not rise.rows:
         # Kin in the rise beyond what the earlier complaints would give, each counted by how close it is.
-        kinship = np.maximum(own @ gists.T - reader.same_issue / 2, 0).astype(np.float64)
+        kinship = np.maximum(own @ gists.T - reader.same_issue * _KIN, 0).astype(np.float64)
         excess = kinship[:, places].sum(axis=1) - kinship[range(len(places)), places]
         if first:
             excess -= kinship[:, :first].mean(axis=1) * len(places) * min(rise.usual / rise.complaints, 1)
@@ -60,7 +73,8 @@ def find_cause(rise: Rise, recent: Recent, reader: Reader) -> Cause | None:
         places, own = [places[k] for k in kin], own[kin]
     centre = centre_of(own)
     rows = [recent.rows[places[k]] for k in np.argsort(-(own @ centre), kind="stable")]
-    return Cause(Counter(row.issue_id for row in rows).most_common(1)[0][0], rows, centre)
+    contrast = centre_of(own - gists[:first].mean(axis=0)) if first else centre
+    return Cause(Counter(row.issue_id for row in rows).most_common(1)[0][0], rows, contrast)
 
 
 def blame(rise: Rise, cause: Cause | None, versions: dict[str, Version]) -> str:
@@ -81,7 +95,9 @@ def describe(
     issue = issues.find(cause.issue_id) if cause else None
     what = "Low ratings that name no problem"
     if cause:
-        what = issue.title if issue and issue.is_renamed else f"“{reader.title(texts[:_TITLE_SOURCES], cause.centre)}”"
+        what = (
+            issue.title if issue and issue.is_renamed else f"“{reader.title(texts[:_TITLE_SOURCES], cause.contrast)}”"
+        )
     span_us = rise.end_us - rise.start_us
     figures = f"{rise.complaints:,} complaints in {duration(span_us)}, usually {_rounded(rise.usual)}"
     if rise.scope == "regression":
@@ -90,7 +106,7 @@ def describe(
         "scope": rise.scope,
         "issue_id": cause.issue_id if cause else None,
         "app_version": version or None,
-        "began_at": rfc3339(min(row.at_us for row in cause.rows) if cause else rise.start_us),
+        "began_at": rfc3339(cause.began_us if cause else rise.start_us),
         "window_hours": round(span_us / HOUR_US, 2),
         "observed": rise.complaints,
         "usual": round(rise.usual, 2),

@@ -1,10 +1,11 @@
 """An app's last thousand complaints, in which a new subject shows as neighbours that are all recent.
 
 If nothing has changed, a complaint's nearest neighbours lie anywhere in time. The test uses their ranks alone, so it
-needs no scale of similarity, no daily rhythm and no time of day, and does not depend on where issues were divided.
+needs no scale of similarity and no model of the daily rhythm, and does not depend on where issues were divided.
 """
 
 from bisect import bisect, bisect_left
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -18,8 +19,11 @@ MAX_ROWS = 1024
 #: Only so many of the newest rows count as recent, and keep their text.
 RECENT_ROWS = 192
 
-_NEIGHBOURS = 16
-_MIN_EARLIER = 30
+_NEIGHBOURS, _MIN_KIN = 16, 3
+_SPANS = (12, 24, 48, 96)
+_TIME_WEIGHT = 0.75
+_PLACES = np.arange(MAX_ROWS)
+_MIN_EARLIER, _MIN_BASE = 30, 96
 _time = attrgetter("at_us")
 
 
@@ -61,29 +65,53 @@ class Recent(Struct, omit_defaults=True):
         """The first row at or after a time."""
         return bisect_left(self.rows, at_us, key=_time)
 
+    def share_of(self, issue_id: str, until_us: int) -> float:
+        """An issue's part of the rows up to a time, taken as a tenth while there are few."""
+        earlier = self.rows[: self.place_of(until_us + 1)]
+        return (sum(row.issue_id == issue_id for row in earlier) + 1) / (len(earlier) + 10)
+
     def gists(self, first: int = 0) -> Gist:
         return unpack(self.packed, len(self.packed) // len(self.rows), first)
 
-    def crowd(self, place: int, since_us: int, base_us: int) -> Crowd | None:
-        """The most surprising crowd around a row, among those since `since_us`, judged by those since `base_us`."""
-        base, size = self.place_of(base_us), len(self.rows)
-        oldest = max(self.place_of(since_us), size - RECENT_ROWS, base + _MIN_EARLIER)
-        if place < oldest or size - oldest < 3:
-            return None
+    def crowds(self, place: int, since_us: Sequence[int], base_us: int) -> list[Crowd]:
+        """The most surprising crowd around a row since each of some times, judged by the rows since `base_us`."""
+        size = len(self.rows)
+        base = min(self.place_of(base_us), max(size - _MIN_BASE, 0))
+        floor = max(size - RECENT_ROWS, base + _MIN_EARLIER)
+        if place < floor:
+            return []
+        ranks = {
+            row: rank
+            for rank, row in enumerate(self._nearest(place, base), 1)
+            if row >= floor and self.rows[row].is_counted
+        }
+        # Most complaints stop here: few of their closest neighbours are recent.
+        if sum(rank <= _NEIGHBOURS // 2 for rank in ranks.values()) < _MIN_KIN:
+            return []
+        starts = {max(self.place_of(at_us), floor) for at_us in since_us}
+        firsts = starts | {size - span for span in _SPANS if size - span > min(starts)}
+        found = [(first, self._crowd(place, ranks, first, base)) for first in sorted(firsts) if first <= place]
+        within = ([crowd for first, crowd in found if first >= start] for start in sorted(starts))
+        return [max(crowds, key=attrgetter("surprise")) for crowds in within if crowds]
+
+    def _nearest(self, place: int, base: int) -> list[int]:
         gists = self.gists(base)
         # The place breaks ties, in favour of the older row: stock phrases must not look recent.
-        keys = (gists @ gists[place - base]).astype(np.int64) * -MAX_ROWS + np.arange(size - base)
+        keys = (gists @ gists[place - base]).astype(np.int64) * -MAX_ROWS + _PLACES[base : len(self.rows)]
         keys.partition(_NEIGHBOURS)
-        nearest = [base + key % MAX_ROWS for key in sorted(keys[: _NEIGHBOURS + 1].tolist())]
-        nearest = [row for row in nearest if row != place][:_NEIGHBOURS]
-        recent = [(rank, row) for rank, row in enumerate(nearest, 1) if row >= oldest and self.rows[row].is_counted]
+        rows = [key % MAX_ROWS for key in sorted(keys[: _NEIGHBOURS + 1].tolist())]
+        return [row for row in rows if row != place][:_NEIGHBOURS]
 
-        best = None
-        for first in {oldest, *(max(size - span, oldest) for span in (12, 24, 48, 96))}:
-            inside = [(rank, row) for rank, row in recent if row >= first] if first <= place else []
-            for count, (rank, _) in enumerate(inside[2:], 3):
-                found = surprise.of_draw(count, rank, size - first - 1, size - base - 1)
-                if best is None or found > best.surprise:
-                    usual = (rank - count) * (size - first) / (first - base)
-                    best = Crowd(found, [place, *(row for _, row in inside[:count])], usual)
+    def _crowd(self, place: int, ranks: dict[int, int], first: int, base: int) -> Crowd:
+        """The best number of neighbours to take, where the rows from `first` on count as recent."""
+        inside = [row for row in ranks if row >= first]
+        others, marked = len(self.rows) - base - 1, len(self.rows) - first - 1
+        # When a flood ebbs, everyday subjects regain their share at no higher rate. So time counts as well as rows.
+        base_us, first_us, last_us = (self.rows[row].at_us for row in (base, first, -1))
+        marked = max(marked, int(_TIME_WEIGHT * others * (last_us - first_us) / max(last_us - base_us, 1)))
+        best = Crowd(0, [], 0)
+        for count in range(_MIN_KIN, len(inside) + 1):
+            rank = ranks[inside[count - 1]]
+            if (found := surprise.of_draw(count, rank, marked, others)) > best.surprise:
+                best = Crowd(found, [place, *inside[:count]], (rank - count) * marked / (others - marked))
         return best

@@ -2,40 +2,74 @@
 
 from collections.abc import Iterator
 from math import inf, log10
+from operator import attrgetter
+from typing import NamedTuple
 
 from models.spikes import surprise
 from models.spikes.findings import Rise
 from models.spikes.recent import Crowd, Recent
-from models.spikes.versions import Version
+from models.spikes.versions import Version, released_us
 from models.spikes.volume import SLOT_US, Baseline, Volume
 from models.time import DAY_US, HOUR_US, MINUTE_US
 
-_WINDOWS_US = (20 * MINUTE_US, HOUR_US, 3 * HOUR_US, 6 * HOUR_US, 12 * HOUR_US, DAY_US)
+# Each window's span, and what is taken off its surprise: those in between must add few false alarms to the main three.
+_WINDOWS = {20 * MINUTE_US: 0.7, HOUR_US: 0, 3 * HOUR_US: 0.7, 6 * HOUR_US: 0, 12 * HOUR_US: 0.7, DAY_US: 0}
 # An incident's own level is known only once it has lasted this long.
 _SIZING_US = 6 * HOUR_US
-# The search for a crowd tries many sizes and spans, and what people write about drifts even in calm weeks.
+# The search for a crowd tries many sizes and spans, so it finds a surprise of about this much in any complaint.
 _CROWD_DISCOUNT = 1.0
-_TRAFFIC_ABOVE, _IN_STEP_BELOW = 2.0, 2.0
+_CHANCE_PART = 1.0
+# Better ratings that are this surprising mean more traffic. A share is steadier than a count, so it weighs more.
+_TRAFFIC_ABOVE, _SHARE_WEIGHT = 2.0, 1.6
+# A release brings reviews of every kind, a bad one too, so any sign of a higher share is then enough.
+_SHARE_WEIGHT_AT_RELEASE = 5.0
+# Those who update first are harder to please, so a version is compared with twice the usual odds of a complaint.
+_EARLY_ODDS = 2
 
 
-def overall(volume: Volume, usual: Baseline, at_us: int, clock_us: int, paged_since_us: int | None) -> Rise | None:
-    """The most surprising window. During an incident, its own level is the one to exceed."""
-    best = None
-    for end_us, span_us in _windows(at_us, clock_us):
-        count, expected = volume.complaints.count(end_us, span_us), usual.complaints_per_day * span_us / DAY_US
-        if count < max(3, 1.5 * expected):
-            continue
-        if paged_since_us is not None:
-            expected = max(expected, _daily_level(volume, paged_since_us, end_us - span_us) * span_us / DAY_US)
-        found = surprise.of_count(count, expected)
-        if found > (best.surprise if best else 0):
-            best = Rise("app", found, count, expected, end_us - span_us, end_us)
-    return best
+class Setting(NamedTuple):
+    """What the count of complaints is judged against."""
+
+    usual: Baseline
+    versions: dict[str, Version]
+    #: The start of the incident that someone has been paged for, if any. Its own level is then the one to exceed.
+    paged_since_us: int | None = None
+
+
+def overall(volume: Volume, setting: Setting, at_us: int, clock_us: int) -> Rise | None:
+    """The most surprising window."""
+    per_us = setting.usual.complaints_per_day / DAY_US
+    raised = [
+        in_window(volume, setting, end_us, span_us)
+        for end_us, span_us in _windows(at_us, clock_us)
+        if volume.complaints.count(end_us, span_us) >= 2 * per_us * span_us + 2
+    ]
+    return max(raised, key=attrgetter("surprise"), default=None)
+
+
+def in_window(volume: Volume, setting: Setting, end_us: int, span_us: int) -> Rise:
+    usual, days = setting.usual, span_us / DAY_US
+    count, expected = volume.complaints.count(end_us, span_us), usual.complaints_per_day * days
+    if setting.paged_since_us is not None:
+        expected = max(expected, _daily_level(volume, setting.paged_since_us, end_us - span_us) * days)
+    found = surprise.of_count(count, expected) - _WINDOWS[span_us]
+    if found > 1 and (others := _traffic(volume, usual, end_us, span_us)):
+        release_us = released_us(setting.versions, end_us)
+        came_with_release = release_us and not _traffic(volume, usual, release_us - 1, DAY_US)
+        weight = _SHARE_WEIGHT_AT_RELEASE if came_with_release else _SHARE_WEIGHT
+        found = min(found, weight * surprise.of_share(count, count + others, usual.share))
+    return Rise("app", found, count, expected, end_us - span_us, end_us)
+
+
+def _traffic(volume: Volume, usual: Baseline, end_us: int, span_us: int) -> int:
+    """The better ratings in a window, if they too are far above the usual, as when a store features the app. Else 0."""
+    others = volume.others.count(end_us, span_us)
+    return others if surprise.of_count(others, usual.others_per_day * span_us / DAY_US) > _TRAFFIC_ABOVE else 0
 
 
 def _windows(at_us: int, clock_us: int) -> Iterator[tuple[int, int]]:
     """The ends and spans of the windows that end with a complaint and, if it came late, of those that begin with it."""
-    for span_us in _WINDOWS_US:
+    for span_us in _WINDOWS:
         yield at_us, span_us
         if at_us < clock_us:
             yield min(clock_us, at_us + span_us - SLOT_US), span_us
@@ -48,26 +82,25 @@ def _daily_level(volume: Volume, since_us: int, until_us: int) -> float:
     return volume.complaints.count(until_us, span_us) * DAY_US / span_us if span_us >= _SIZING_US else inf
 
 
-def is_traffic(volume: Volume, usual: Baseline, rise: Rise) -> bool:
-    """Whether better ratings have risen in step, as when a store features the app."""
-    span_us = rise.end_us - rise.start_us
-    others = volume.others.count(rise.end_us, span_us)
-    if surprise.of_count(others, usual.others_per_day * span_us / DAY_US) < _TRAFFIC_ABOVE:
-        return False
-    return surprise.beyond_share(rise.complaints, rise.complaints + others, usual.share) < _IN_STEP_BELOW
-
-
-def on_subject(recent: Recent, crowd: Crowd, complaints_per_day: float) -> Rise:
+def on_subject(recent: Recent, crowd: Crowd, complaints_per_day: float) -> Rise | None:
     """A busy app makes more tests a year, so each must be more surprising."""
-    rows = [recent.rows[place] for place in crowd.rows]
-    start_us, end_us = min(row.at_us for row in rows), max(row.at_us for row in rows)
-    span_us = end_us - start_us + (1 if rows[0].is_timed else DAY_US)
     found = crowd.surprise - _CROWD_DISCOUNT - 0.5 * log10(max(complaints_per_day / 10, 1))
-    return Rise("issue", found, len(rows), crowd.usual, end_us - span_us, end_us, crowd.rows)
+    if found <= 0:
+        return None
+    rows = [recent.rows[place] for place in crowd.rows]
+    first_us, last_us = min(row.at_us for row in rows), max(row.at_us for row in rows)
+    start_us = first_us - (1 if rows[0].is_timed else DAY_US)
+    return Rise("issue", found, len(rows), crowd.usual, start_us, last_us, crowd.rows)
+
+
+def strengthened(total: Rise, subjects: list[Rise]) -> Rise:
+    """More complaints, and alike ones. The two tests are independent, so their surprises add up, less chance's part."""
+    alike = max((subject.surprise for subject in subjects), default=0)
+    return total._replace(surprise=total.surprise + max(min(alike, total.surprise) - _CHANCE_PART, 0))
 
 
 def in_version(name: str, version: Version, usual: Baseline, at_us: int) -> Rise:
+    allowed = _EARLY_ODDS * usual.share / (1 + (_EARLY_ODDS - 1) * usual.share)
+    found = surprise.of_share(version.complaints, max(version.reviews, version.complaints), allowed)
     start_us = version.first_seen_us - (1 if at_us % DAY_US else DAY_US)
-    expected = version.reviews * usual.share
-    found = surprise.beyond_share(version.complaints, max(version.reviews, version.complaints), usual.share)
-    return Rise("version", found, version.complaints, expected, start_us, at_us, version=name)
+    return Rise("version", found, version.complaints, version.reviews * usual.share, start_us, at_us, version=name)

@@ -21,8 +21,13 @@ class ReviewRules(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def page_above(self) -> float:
         """The surprise that pages. Each factor of ten in the allowance moves it by one."""
-        return 4.8 - log10(self.false_pages_per_year)
+        return 5 - log10(self.false_pages_per_year)
+
+    @property
+    def subject_page_above(self) -> float:
+        """A subject alone needs more, as real apps have passing subjects even in calm weeks."""
+        return self.page_above + 1
 
     @property
     def warn_above(self) -> float:
-        return min(4.8 - log10(self.false_warnings_per_year), self.page_above)
+        return min(5 - log10(self.false_warnings_per_year), self.page_above)

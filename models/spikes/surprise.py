@@ -6,8 +6,6 @@ from math import lgamma, log, log1p
 
 # Rates swing with the hour, the weekday and the news. A gamma shape of 8 allows them a deviation of 35%.
 _SHAPE = 8
-# Those who come with a new version or a wave of publicity are harder to please: twice the usual odds are no news.
-_ALLOWED_ODDS = 2
 
 
 def of_count(count: int, expected: float) -> float:
@@ -23,13 +21,12 @@ def of_count(count: int, expected: float) -> float:
     return _tail(first, count, lambda k: p * (k + _SHAPE) / (k + 1))
 
 
-def beyond_share(count: int, trials: int, usual_share: float) -> float:
+def of_share(count: int, trials: int, share: float) -> float:
     """For a binomial count.
 
-    >>> round(beyond_share(5, 5, 1 / 19), 2)
+    >>> round(of_share(5, 5, 0.1), 2)
     5.0
     """
-    share = _ALLOWED_ODDS * usual_share / (1 + (_ALLOWED_ODDS - 1) * usual_share)
     if count <= trials * share:
         return 0.0
     first = _log_choose(trials, count) + count * log(share) + (trials - count) * log1p(-share)

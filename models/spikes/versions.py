@@ -6,6 +6,8 @@ from models.time import DAY_US
 
 _MAX_VERSIONS = 24
 _NEW_FOR_US = 7 * DAY_US
+# A stray review from an old or a test version is no release.
+_RELEASE_US, _RELEASE_REVIEWS = 4 * DAY_US, 5
 
 
 class Version(Struct, gc=False, array_like=True):
@@ -16,6 +18,12 @@ class Version(Struct, gc=False, array_like=True):
 
     def is_new(self, at_us: int) -> bool:
         return at_us - self.first_seen_us < _NEW_FOR_US
+
+
+def released_us(versions: dict[str, Version], at_us: int) -> int | None:
+    """When the first of the last days' releases came, if there was one."""
+    in_use = (version.first_seen_us for version in versions.values() if version.reviews >= _RELEASE_REVIEWS)
+    return min((first_us for first_us in in_use if at_us - first_us < _RELEASE_US), default=None)
 
 
 def note_version(versions: dict[str, Version], name: str, at_us: int, is_fresh: bool) -> None:

@@ -22,10 +22,8 @@ class Baseline(Struct, frozen=True, array_like=True):
     complaints_per_day: float
     #: Reviews of three stars or more.
     others_per_day: float
-
-    @property
-    def share(self) -> float:
-        return self.complaints_per_day / (self.complaints_per_day + self.others_per_day)
+    #: The complaints' part of all reviews.
+    share: float
 
 
 class Tally(Struct, omit_defaults=True):
@@ -96,7 +94,9 @@ class Volume(Struct, omit_defaults=True):
         days = self._observed_days(end_day)
         if len(days) < _LEARNING_DAYS:
             return None
-        return Baseline(*map(_usual, zip(*days, strict=True)))
+        complaints, others = zip(*days, strict=True)
+        share = (sum(complaints) + 1) / (sum(complaints) + sum(others) + 2)
+        return Baseline(_usual(complaints), _usual(others), share)
 
     def _observed_days(self, end_day: int) -> list[list[int]]:
         """The counts of the newest days before `end_day`, without the gaps in the data."""

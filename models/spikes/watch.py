@@ -7,14 +7,15 @@ from msgspec import Struct, field
 
 from models.alerts import Cleared, Finding, Raised, Severity, Verdict
 from models.issues import Gist, Issue, IssueBook, Reader
-from models.issues.gists import pack, unpack
+from models.issues.gists import pack
 from models.issues.issue import release_order
 from models.issues.wording import excerpt
 from models.reviews import MAX_COMPLAINT_RATING, Review
 from models.spikes import rises, surprise
-from models.spikes.findings import Cause, Rise, Scope, blame, describe, find_cause
+from models.spikes.findings import Rise, blame, describe, find_cause
 from models.spikes.recent import Recent, Row
 from models.spikes.rules import ReviewRules
+from models.spikes.spike import Spike, is_news
 from models.spikes.versions import Version, note_version
 from models.spikes.volume import FRESH_US, Volume
 from models.time import DAY_US, HOUR_US, MINUTE_US
@@ -24,8 +25,6 @@ _REPAGE_AFTER_US = 6 * HOUR_US
 # A whole day's count must be ordinary, and stay so for this long: a quiet night is not enough.
 _CALM_US, _CALM_BELOW = 12 * HOUR_US, 1.0
 _RELAPSES = 3
-# A subject pages on its own only when it is far beyond what warns, as calm apps too have passing subjects.
-_SUBJECT_PAGE_MARGIN = 4.0
 # Every time zone's midnight falls on a quarter of an hour.
 _ZONE_STEP_US = 15 * MINUTE_US
 
@@ -36,26 +35,6 @@ class Complaint(NamedTuple):
     review: Review
     gist: Gist | None
     issue: Issue | None
-
-
-class Spike(Struct):
-    subject: str
-    scope: Scope
-    severity: Severity
-    issue_id: str
-    centre: bytes
-    began_us: int
-    raised_us: int
-    #: The issue's part of the complaints before it began.
-    usual_share: float
-    calm_since_us: int | None = None
-    ended_us: int | None = None
-
-    def is_about(self, cause: Cause | None, reader: Reader) -> bool:
-        if cause is None or not self.centre:
-            return cause is None and not self.centre
-        likeness = unpack(self.centre, len(self.centre))[0] @ cause.centre
-        return self.issue_id == cause.issue_id or bool(likeness >= reader.same_issue)
 
 
 class SpikeWatch(Struct, omit_defaults=True):
@@ -109,29 +88,27 @@ class SpikeWatch(Struct, omit_defaults=True):
         at_us, name = complaint.review.updated_at_us, complaint.review.app_version
         paged = next((spike for spike in reversed(self.open) if spike.severity == "critical"), None)
         usual = self.volume.baseline(at_us)
-        total = subject = release = None
-        if usual and not (paged and clock_us - paged.raised_us < _REPAGE_AFTER_US):
-            total = rises.overall(self.volume, usual, at_us, clock_us, paged.began_us if paged else None)
-        if crowd := self.recent.crowd(place, at_us - _SUBJECT_SPAN_US, paged.began_us if paged else 0):
-            subject = rises.on_subject(self.recent, crowd, self.volume.complaints.count(clock_us, DAY_US))
         version = self.versions.get(name)
+        starts_us = at_us - _SUBJECT_SPAN_US, at_us - DAY_US
+        crowds = self.recent.crowds(place, starts_us, paged.began_us if paged else 0)
+        per_day = usual.complaints_per_day if usual else 0
+        subjects = [rise for crowd in crowds if (rise := rises.on_subject(self.recent, crowd, per_day))]
+        counts = []
+        if usual and not (paged and clock_us - paged.raised_us < _REPAGE_AFTER_US):
+            setting = rises.Setting(usual, self.versions, paged.began_us if paged else None)
+            if total := rises.overall(self.volume, setting, at_us, clock_us):
+                counts.append(rises.strengthened(total, subjects))
         if usual and version and version.is_new(at_us) and not (paged or version.has_paged):
-            release = rises.in_version(name, version, usual, at_us)
+            counts.append(rises.in_version(name, version, usual, at_us))
 
-        if total and subject and subject.surprise > 0:
-            # More complaints, and alike ones: the two tests are independent, so each strengthens the other.
-            total = total._replace(surprise=total.surprise + min(subject.surprise, total.surprise) / 2)
-        if usual and total and total.surprise >= rules.warn_above and rises.is_traffic(self.volume, usual, total):
-            total = None
-        found = [rise for rise in (total, release, subject) if rise and rise.complaints >= rules.min_complaints]
-        for rise in found:
-            if rise.surprise >= rules.page_above + (_SUBJECT_PAGE_MARGIN if rise is subject else 0):
-                yield rise, "critical"
+        # A subject that takes days to show is worth a warning, and nobody's sleep.
+        sudden = [rise for rise in subjects if rise.start_us >= at_us - 2 * DAY_US]
+        for rise in _passing(counts, rules.page_above, rules) + _passing(sudden, rules.subject_page_above, rules):
+            yield rise, "critical"
         if relapse := self._relapse(complaint):
             yield relapse, "warning"
-        for rise in found:
-            if rise.surprise >= rules.warn_above and (rise is subject or not self.open):
-                yield rise, "warning"
+        for rise in _passing(subjects if self.open else counts + subjects, rules.warn_above, rules):
+            yield rise, "warning"
 
     def _relapse(self, complaint: Complaint) -> Rise | None:
         review, _, issue = complaint
@@ -152,34 +129,30 @@ class SpikeWatch(Struct, omit_defaults=True):
     def _raise(self, rise: Rise, severity: Severity, clock_us: int, issues: IssueBook, reader: Reader) -> list[Verdict]:
         cause = find_cause(rise, self.recent, reader)
         alike = [spike for spike in self.spikes if spike.is_about(cause, reader)]
-        if not _is_news(rise, severity, alike):
+        if not is_news(rise, severity, alike):
             return []
-
-        verdicts: list[Verdict] = []
-        reason = _reason(rise)
-        if rise.scope == "app" and severity == "critical":
-            for spike in self.open:
-                if spike.severity == "critical" and (spike in alike or spike.scope == "app"):
-                    verdicts.append(self._end(spike, clock_us, "replaced by an alert for a further rise"))
-        # A warning on the same cause, or on the same total, escalates and keeps its id.
-        warned = next((s for s in self.open if s.severity == "warning" and (s in alike or s.scope == "app")), None)
-        if warned and severity == "critical":
-            self.spikes.remove(warned)
-            subject = warned.subject
-        else:
-            self.raised += 1
-            subject = f"spike {self.raised}"
-
         version = blame(rise, cause, self.versions)
-        if version in self.versions and severity == "critical":
-            self.versions[version].has_paged = True
-        issue_id, centre = (cause.issue_id, pack(cause.centre)) if cause else ("", b"")
-        earlier = self.recent.rows[: self.recent.place_of(rise.start_us + 1)]
-        share = (sum(row.issue_id == issue_id for row in earlier) + 1) / (len(earlier) + 10)
-        began_us = min(row.at_us for row in cause.rows) if cause else rise.start_us
-        self.spikes.append(Spike(subject, rise.scope, severity, issue_id, centre, began_us, clock_us, share))
+        verdicts: list[Verdict] = []
+        subject = ""
+        if severity == "critical":
+            for spike in [spike for spike in self.open if spike in alike or spike.scope == "app"]:
+                if spike.severity == "warning" and not subject:
+                    # It escalates, and keeps its id.
+                    self.spikes.remove(spike)
+                    subject = spike.subject
+                elif rise.scope == "app":
+                    verdicts.append(self._end(spike, clock_us, "replaced by an alert for a further rise"))
+            if version in self.versions:
+                self.versions[version].has_paged = True
+
+        self.raised += 1
+        spike = Spike(subject or f"spike {self.raised}", rise.scope, severity, rise.start_us, clock_us)
+        if cause:
+            spike.began_us, spike.issue_id, spike.contrast = cause.began_us, cause.issue_id, pack(cause.contrast)
+            spike.usual_share = self.recent.share_of(cause.issue_id, rise.start_us)
+        self.spikes.append(spike)
         title, evidence = describe(rise, cause, version, issues, reader)
-        return [*verdicts, Raised(Finding("review_spike", subject, severity, title, evidence), reason)]
+        return [*verdicts, Raised(Finding("review_spike", spike.subject, severity, title, evidence), rise.reason)]
 
     def check_ends(self, clock_us: int, rules: ReviewRules) -> list[Verdict]:
         """Only reviews move the clock, so a source that has fallen silent resolves nothing."""
@@ -204,11 +177,10 @@ class SpikeWatch(Struct, omit_defaults=True):
         # Where reviews have only dates, the day that the clock has just entered is still empty.
         end_us = clock_us if clock_us % DAY_US else clock_us - 1
         usual = self.volume.baseline(clock_us)
-        if (
-            usual
-            and surprise.of_count(self.volume.complaints.count(end_us, DAY_US), usual.complaints_per_day) > _CALM_BELOW
-        ):
-            return False
+        if usual:
+            last_day = rises.in_window(self.volume, rises.Setting(usual, self.versions), end_us, DAY_US)
+            if last_day.surprise > _CALM_BELOW:
+                return False
         rows = [row for row in self.recent.rows[self.recent.place_of(clock_us - DAY_US) :] if row.is_counted]
         own = sum(row.issue_id == spike.issue_id for row in rows)
         return own < 2 or surprise.of_count(own, spike.usual_share * len(rows)) <= _CALM_BELOW
@@ -237,18 +209,5 @@ class SpikeWatch(Struct, omit_defaults=True):
                 spike.ended_us = clock_us
 
 
-def _is_news(rise: Rise, severity: Severity, alike: list[Spike]) -> bool:
-    """Whether a rise says more than the spikes on the same cause have said."""
-    if rise.scope == "regression":
-        return all(spike.ended_us for spike in alike)
-    if severity == "warning":
-        return not alike
-    paged = [spike for spike in alike if spike.severity == "critical"]
-    return rise.scope == "app" or all(spike.ended_us and spike.ended_us <= rise.start_us for spike in paged)
-
-
-def _reason(rise: Rise) -> str:
-    if rise.scope == "regression":
-        return "a version after the one with the fix has the same complaints"
-    what = {"app": "so many complaints", "issue": "so many on one subject", "version": "so many in one version"}
-    return f"{what[rise.scope]} come by chance about once in 10^{rise.surprise:.0f} tries"
+def _passing(found: list[Rise], limit: float, rules: ReviewRules) -> list[Rise]:
+    return [rise for rise in found if rise.surprise >= limit and rise.complaints >= rules.min_complaints]

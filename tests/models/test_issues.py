@@ -1,0 +1,92 @@
+import random
+from itertools import combinations
+from string import ascii_lowercase
+
+import pytest
+from msgspec.structs import replace
+
+from models.issues.book import MAX_ISSUES
+from models.reviews import Posted, VoteCount, Voted
+from models.time import DAY_US, HOUR_US
+from tests.complaints import ADS, BATTERY, CAMERA, LOGIN, Core, in_time, written
+
+
+@pytest.mark.parametrize(
+    "subjects",
+    [
+        (ADS, BATTERY, LOGIN),
+        (("Der Akku ist schnell leer", "Die App leert meinen Akku"), ("Zu viel Werbung", "Ständig kommt Werbung")),
+        (("terlalu banyak iklan", "iklan muncul terus"), ("kode verifikasi tidak masuk", "kode verifikasi gagal")),
+    ],
+)
+def test_issues_keep_problems_apart_and_each_problem_in_one_or_two(model, subjects):
+    streams = [list(written(texts, 0, 5, 4)) for texts in subjects]
+    core = Core(model).feed(in_time(*streams))
+    found = [set(core.issue_ids(stream)) for stream in streams]
+    assert all(len(ids) <= 2 and None not in ids for ids in found)
+    assert not any(one & other for one, other in combinations(found, 2))
+
+
+@pytest.mark.parametrize("text", ["Worst app ever!!", "so bad", "Sehr schlecht", "jelek banget", "👎👎"])
+def test_a_review_that_names_no_problem_forms_no_issue(model, text):
+    reviews = list(written([text], 0, 1, 3))
+    core = Core(model).feed(reviews)
+    assert (core.issue_ids(reviews), core.state.issues.issues) == ([None] * 3, [])
+
+
+def test_an_issue_sums_up_its_complaints(model):
+    texts = [f"I used to love this app. {text}. Please fix it soon." for text in LOGIN]
+    reviews = in_time(written(texts, 0, 2, 3, version="4.1"), written(texts, 2, 1, 4, version="4.2"))
+    core = Core(model).feed(reviews)
+    [issue] = core.state.issues.current()
+    assert issue.title in LOGIN
+    assert (issue.reviews, issue.versions, len(issue.quotes)) == (10, {"4.1": 6, "4.2": 4}, 3)
+    assert (issue.first_seen_us, issue.last_seen_us) == (reviews[0].posted_at_us, reviews[-1].posted_at_us)
+    assert issue.expected_votes == pytest.approx(sum(s.prediction.expected_votes for s in core.scored.values()))
+
+
+def test_an_edit_moves_a_complaint_and_counts_once(model):
+    [first] = written(LOGIN, 0, 1, 1)
+    second = replace(first, text=CAMERA[0], updated_at_us=first.posted_at_us + 1)
+    core = Core(model).feed([first, Posted(second, first)])
+    assert [(issue.id, issue.reviews) for issue in core.state.issues.current()] == [("i2", 1)]
+    assert sum(core.state.spikes.volume.complaints.counts) == 1
+    assert core.feed([Posted(replace(second, rating=5), second)]).state.issues.current() == []
+
+
+def test_state_stays_bounded_and_a_large_issue_keeps_its_id(model):
+    rng = random.Random(0)
+    noise = [" ".join(["".join(rng.sample(ascii_lowercase, 5))] * 9) for _ in range(2_000)]
+    login = list(written(LOGIN, 0, 100, 1))
+    core = Core(model).feed(in_time(login, written(noise, 0, 100, 20)))
+    assert core.state.issues.begun > MAX_ISSUES >= len(core.state.issues.issues)
+    assert core.issue_ids(login)[-1] in core.issue_ids(login)[:3]
+    assert len(core.encoded) < 500_000
+
+
+def backed(reviews):
+    """Each review, followed at once by 500 votes."""
+    for review in reviews:
+        yield review
+        yield Voted(review, VoteCount(*review.key, review.posted_at_us + HOUR_US, 500))
+
+
+def test_many_votes_give_one_warning_for_the_issue_which_then_expires(model):
+    core = Core(model).feed(backed(in_time(written(LOGIN, 0, 2, 2), written(LOGIN, 9, 2, 1))))
+    assert [(line.kind, line.status, line.severity) for line in core.lines] == [
+        ("prominent_issue", "firing", "warning"),
+        ("prominent_issue", "resolved", "warning"),
+    ]
+    assert core.lines[0].evidence["issue_id"] == "i1"
+
+
+@pytest.mark.parametrize(("per_week", "warnings"), [(0, 0), (1, 2), (7, 4)])
+def test_warnings_keep_within_the_apps_budget(model, per_week, warnings):
+    reviews = in_time(*(written(texts, 0, 1, 1) for texts in (ADS, BATTERY, CAMERA, LOGIN)))
+    assert len(Core(model, prominent_per_week=per_week).feed(backed(reviews)).lines) == warnings
+
+
+def test_an_old_review_raises_no_warning(model):
+    [old], [new] = written(LOGIN, 0, 1, 1), written(["Great"], 20, 1, 1, rating=5)
+    count = VoteCount(*old.key, old.posted_at_us + DAY_US, 500)
+    assert Core(model).feed([new, old, Voted(old, count)]).lines == []
