@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 UNHEALTHY_AFTER_S = 60
 _RELEASE_INTERVAL_S = 15
-_SWEEP_INTERVAL_S = 6 * 3600
+_SWEEP_INTERVAL_S, _SWEEP_RECORDS = 6 * 3600, 50_000
 # A transaction locks its apps and delays a shutdown, so it takes no more reviews than encode in about this time.
 _ENCODING_BUDGET_S = 2
 _MIN_REVIEWS, _MAX_REVIEWS = 8, 10_000
@@ -68,6 +68,7 @@ class Monitor:
         self.waiting_records = 0
         self._thread = ThreadPoolExecutor(1, "pipeline")
         self._closing = False
+        self._unswept_records = 0
         self._progress_at_s = time.monotonic()
 
     @property
@@ -99,12 +100,16 @@ class Monitor:
         return await self._take(lambda: Parcel(batch, now_us(), is_history=True), batch.records.height)
 
     async def keep_within(self, limits: retention.Retention) -> None:
+        """A sweep reads every row, so it waits until the store has grown by a good part of its size, or for hours."""
         while True:
+            swept_at_s, self._unswept_records, rows = time.monotonic(), 0, 0
             try:
-                await asyncio.to_thread(retention.sweep, self.store, limits, now_us(), lambda: self._closing)
+                rows = await asyncio.to_thread(retention.sweep, self.store, limits, now_us(), lambda: self._closing)
             except StoreUnavailable as error:
                 log.warning("retention is put off: %s", error)
-            await asyncio.sleep(_SWEEP_INTERVAL_S)
+            enough = max(_SWEEP_RECORDS, rows // 10)
+            while self._unswept_records < enough and time.monotonic() < swept_at_s + _SWEEP_INTERVAL_S:
+                await asyncio.sleep(1)
 
     async def release_held_alerts(self) -> None:
         """An alert whose mute has ended must not wait for its app's next record."""
@@ -129,6 +134,7 @@ class Monitor:
             outcome, seconds = await asyncio.wrap_future(self._thread.submit(process))
         finally:
             self.waiting_records -= records
+        self._unswept_records += outcome.used
         for listener in self.listeners:
             listener(outcome, seconds)
         return outcome

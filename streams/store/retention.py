@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from sqlalchemy import ColumnElement, Table, delete, select, tuple_
+from sqlalchemy import ColumnElement, Table, delete, func, select, tuple_
 
 from models.time import DAY_US
 from streams.store import Store
-from streams.store.schema import activity, app_states, devices, predictions, rejects, reviews
+from streams.store.schema import activity, alerts, app_states, devices, predictions, rejects, reviews
 from streams.store.states import EVENT_STATES, REVIEW_STATES
 
 _ROWS_PER_TRANSACTION = 5_000
@@ -21,10 +21,13 @@ class Retention(Struct, frozen=True):
     device_days: Annotated[int, Meta(ge=7, le=36_500)] = 180
     activity_days: Annotated[int, Meta(ge=8, le=36_500)] = 400
     review_days: Annotated[int, Meta(ge=60, le=36_500)] = 730
+    alert_days: Annotated[int, Meta(ge=2, le=36_500)] = 730
     reject_days: Annotated[int, Meta(ge=1, le=36_500)] = 30
 
 
-def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callable[[], bool] = bool) -> None:
+def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callable[[], bool] = bool) -> int:
+    """Return how many devices and reviews are left."""
+
     def aged(table: Table, column: str, stream: str, days: int) -> ColumnElement[bool]:
         own = (app_states.c.stream == stream) & (app_states.c.app_id == table.c.app_id)
         return table.c[column] < select(app_states.c.clock_us).where(own).scalar_subquery() - days * DAY_US
@@ -39,6 +42,14 @@ def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callab
         predictions,
     )
     _delete(store, is_called_off, rejects.c.received_at_us < now_us - retention.reject_days * DAY_US, rejects)
+    _delete(store, is_called_off, _is_long_over(now_us - retention.alert_days * DAY_US), alerts)
+    with store.reading() as db:
+        return sum(db.scalar(select(func.count()).select_from(table)) or 0 for table in (devices, reviews))
+
+
+def _is_long_over(before_us: int) -> ColumnElement[bool]:
+    last = alerts.alias()
+    return alerts.c.id.in_(select(last.c.id).where(last.c.status == "resolved", last.c.decided_at_us < before_us))
 
 
 def _delete(

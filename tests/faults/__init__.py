@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, select
 
@@ -26,6 +26,7 @@ class Report:
     records: int = 0
     predictions: int = 0
     alert_lines: int = 0
+    messages_to_people: int = 0
     faults: Counter = field(default_factory=Counter)
     lost: int = 0
     counted_twice: int = 0
@@ -44,10 +45,16 @@ class Report:
 def stream(records, seed):
     """About this many records as (app, is an app event, JSON) in time order. Every third app ships a bad release."""
     count = max(3, records // 200_000)
-    bad = (Release("2.0", day=DAYS - 3, install_loss=0.5, complaints_per_day=150),)
     rate = records / count / RECORDS_PER_HOURLY_INSTALL
-    apps = [App(f"simulated.{n}", rate, reviews_per_day=40, releases=() if n % 3 else bad) for n in range(count)]
-    frame = simulate(Scenario(tuple(apps), DAYS, datetime(2025, 1, 6, tzinfo=UTC)), seed)
+
+    def releases(number):
+        bad = Release("2.0", day=DAYS - 1.5 - number % 15 / 3, install_loss=0.5, complaints_per_day=150)
+        return () if number % 3 else (bad,)
+
+    apps = [App(f"simulated.{n}", rate, reviews_per_day=40, releases=releases(n)) for n in range(count)]
+    # It ends today, as old alerts page nobody.
+    start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=DAYS)
+    frame = simulate(Scenario(tuple(apps), DAYS, start), seed)
     lines = frame.write_ndjson().encode().splitlines()
     return list(zip(frame["app_id"], frame["type"] == "app_event", lines, strict=True))
 

@@ -12,17 +12,19 @@ from itertools import count
 import httpx
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
+from sqlalchemy import select
 
 from encoders.errors import ForeshockError
 from streams.kafka.cluster import INPUTS, Cluster
 from streams.kafka.partitions import source_of
 from streams.kafka.publishing import publishing
-from streams.store import Store, StoreUnavailable, outbox, positions, rejects
+from streams.store import Store, StoreUnavailable, outbox, positions, rejects, schema
 from tests.faults import Report, alert_key, prediction_key
 from tests.product import RunningMonitor, kafka_settings, read_topic
 from tests.servers import wait_for
 from tests.servers.kafka import running_kafka
 from tests.servers.postgres import running_postgres
+from tests.servers.receivers import Receiver
 
 POISON = [b"\xff\xfe\x00", b"[]", b'{"type":"review","rating":', b"{" * 200_000, b'{"type":"app_event","at":"soon"}']
 PATIENCE_S = 300
@@ -32,9 +34,13 @@ class Rig(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.folder, self.report, self.monitors = folder, Report(), []
+        # The destination for people is down until the end.
+        self.webhook = self.enter_context(Receiver(lambda receiver, body: (503, "", {})))
 
     def start(self):
-        monitor = RunningMonitor(self.folder, store=self.store_url, **self.settings)
+        monitor = RunningMonitor(
+            self.folder, store=self.store_url, notify=f"http://{self.webhook.address}/", **self.settings
+        )
         self.push(monitor)
         self.monitors.append(monitor)
         return monitor
@@ -49,6 +55,14 @@ class Rig(ExitStack):
         monitor.process.send_signal(signal.SIGTERM)
         assert monitor.process.wait(PATIENCE_S) == 0, monitor.log.read_text()
         self.report.seconds_to_stop.append(time.monotonic() - started)
+
+    def settle(self):
+        self.webhook.judge = lambda receiver, body: None
+        wait_for(lambda: self.ask_store(outbox.backlog) == {}, "the outbox to empty", PATIENCE_S)
+        lines = self.ask_store(lambda db: db.execute(select(schema.alerts)).all())
+        due = {(line.id, line.sequence) for line in lines if line.destinations}
+        self.report.messages_to_people = len(due)
+        self.report.alerts_missing += len(due - set(map(alert_key, self.webhook.accepted)))
 
     def ask_store(self, question):
         with suppress(StoreUnavailable), closing(Store.open(self.store_url)) as store, store.reading() as db:
@@ -127,15 +141,12 @@ class KafkaRig(Rig):
         wait_for(lambda: self._succeeds(poison), "the broker to take records", PATIENCE_S)
         wait_for(is_past, "the workers to catch up", PATIENCE_S, pause_s=0.25)
 
-    def settle(self):
-        wait_for(lambda: self.ask_store(outbox.backlog) == {}, "the outbox to empty", PATIENCE_S)
-
     def audit(self, predictions, alerts):
         report = self.report
         report.predictions_missing = len(
             predictions - set(map(prediction_key, read_topic(self.cluster, "predictions")))
         )
-        report.alerts_missing = len(alerts - set(map(alert_key, read_topic(self.cluster, "alerts"))))
+        report.alerts_missing += len(alerts - set(map(alert_key, read_topic(self.cluster, "alerts"))))
         # A repeated record is known by its identity. Poison has none, so it shows whether an offset was applied twice.
         places = [(reject.source, reject.position) for reject in self.ask_store(lambda db: rejects.newest(db, 10**6))]
         report.counted_twice += len(places) - len(set(places))
@@ -190,13 +201,9 @@ class EmbeddedRig(Rig):
         for limit in limits:
             resource.prlimit(*limit, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 
-    def settle(self):
-        pass
-
     def audit(self, predictions, alerts):
-        monitor = self.monitors[0]
-        lives = [monitor.get(f"/api/alerts/{alert['id']}") for alert in monitor.get("/api/alerts", limit=10_000)]
-        self.report.alerts_missing = len(alerts - {alert_key(line) for life in lives for line in life})
+        stored = self.ask_store(lambda db: db.execute(select(schema.alerts.c.id, schema.alerts.c.sequence)).all())
+        self.report.alerts_missing += len(alerts - set(map(tuple, stored)))
         assert self.ask_store(lambda db: db.exec_driver_sql("PRAGMA integrity_check").scalar()) == "ok"
 
     def _with_posts_in_flight(self, chance, end):

@@ -17,5 +17,5 @@ def test_faults_change_no_result(name, tmp_path):
 
     with getattr(rigs, name)(tmp_path) as rig:
         report = run(rig, stream(90_000, seed=1), len(rig.faults), seed=1)
-    assert report.alert_lines
+    assert report.messages_to_people
     assert report.is_clean, report
