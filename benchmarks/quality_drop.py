@@ -224,7 +224,7 @@ def summary(hours):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--seed", type=int, default=2028)
     parser.add_argument("--volumes", type=int, nargs="+", choices=APPS, default=list(APPS), help="installs an hour")
     parser.add_argument("--scale", type=float, default=1.0, help="a factor on the number of apps")
     arguments = parser.parse_args()

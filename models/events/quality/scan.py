@@ -1,7 +1,6 @@
 """Losses so far against the losses that the baseline expects by the same age, over every recent window of cohorts."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from math import log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from models.events.quality.baseline import Baseline
 from models.events.quality.cohorts import BLOCK_SLOTS, DAY_BLOCKS, PLACES, Cohorts
 from models.events.quality.rules import QualityRules
-from models.events.quality.signals import AGES_US, KINDS, SLOT_US
+from models.events.quality.signals import AGES_US, FIRST_INSTALL, KINDS, SLOT_US
 
 #: Lengths in slots, from 15 minutes to four days.
 WINDOWS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 72, 96, 144, 192, 288, 384])
@@ -19,23 +18,14 @@ LONGEST = len(WINDOWS) - 1
 #: In the scan, place 0 stands for all versions together.
 ALL = 0
 
-# A year of checks on all kinds and versions amounts to this many independent tests for each window. Short windows get
-# more chances to be wrong, and so a stricter limit. The figures are set by simulation, to keep false alarms at about
-# half of the stated rate.
-_TESTS_PER_YEAR = 150_000 * (BLOCK_SLOTS / WINDOWS) ** 1.5
+# A year of checks amounts to this many independent tests for each window. Short windows get more chances to be wrong,
+# and so a stricter limit. The platform's own SD-U takes about half of the allowance, and all other kinds and versions
+# share the rest. The figures are set by simulation, to keep false alarms near half of the stated rate.
+_MAIN_TESTS_PER_YEAR = 50_000 * BLOCK_SLOTS / WINDOWS
+_OTHER_TESTS_PER_YEAR = 200_000 * (BLOCK_SLOTS / WINDOWS) ** 1.5
 # A version's own level counts for half once this many losses are expected of it.
 _LEVEL_PRIOR_LOSSES = 50
 _WINDOW_OF_LAG = np.searchsorted(WINDOWS, np.arange(WINDOWS[-1]), side="right")
-
-
-@lru_cache(maxsize=1024)
-def threshold(alarms_per_year: float, window: int) -> float:
-    """The score that a window must reach.
-
-    >>> [round(threshold(1, window), 1) for window in (0, 8, LONGEST)]
-    [5.1, 4.4, 3.0]
-    """
-    return -NormalDist().inv_cdf(alarms_per_year / _TESTS_PER_YEAR[window])
 
 
 class Reading(NamedTuple):
@@ -66,6 +56,15 @@ class Reading(NamedTuple):
         stayed = self.joined - self.left
         of_stayers = stayed * log(stayed / (self.joined - self.expected)) if stayed > 0 else 0.0
         return 2 * (self.left * log(self.ratio) + of_stayers)
+
+    def threshold(self, alarms_per_year: float) -> float:
+        """The score that it must reach.
+
+        >>> [round(Reading(window, FIRST_INSTALL, ALL, 0, 0, 0, 0).threshold(1), 1) for window in (0, 8, LONGEST)]
+        [4.6, 4.1, 3.2]
+        """
+        tests = _MAIN_TESTS_PER_YEAR if (self.kind, self.place) == (FIRST_INSTALL, ALL) else _OTHER_TESTS_PER_YEAR
+        return -NormalDist().inv_cdf(alarms_per_year / tests[self.window])
 
 
 class Scan:

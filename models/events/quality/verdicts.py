@@ -10,7 +10,7 @@ from models.events.quality.findings import decay_finding, decay_subject, drop_fi
 from models.events.quality.incident import Incident, blame
 from models.events.quality.platform import PlatformRecord
 from models.events.quality.rules import QualityRules
-from models.events.quality.scan import ALL, Reading, Scan, threshold
+from models.events.quality.scan import ALL, Reading, Scan
 from models.events.quality.signals import SLOT_US
 from models.time import DAY_US, HOUR_US
 
@@ -45,7 +45,7 @@ class _Rise(NamedTuple):
     reading: Reading
 
     def margin(self, alarms_per_year: float) -> float:
-        return self.score - threshold(alarms_per_year, self.reading.window)
+        return self.score - self.reading.threshold(alarms_per_year)
 
 
 class PlatformWatch(Struct):
