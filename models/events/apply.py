@@ -10,13 +10,13 @@ import polars as pl
 from models.alerts import Alert
 from models.events.actions import LATENESS_US
 from models.events.activity import COUNTS, Activity, count_activity
-from models.events.arrays import Ints, factorize, group_bounds, run_starts, running_max, stable_order, tally
+from models.events.arrays import Flags, Ints, factorize, group_bounds, run_starts, running_max, stable_order, tally
 from models.events.changes import find_changes
 from models.events.quality.rules import QualityRules
 from models.events.quality.signals import SIGNAL, Signals, find_signals, is_loss
 from models.events.releases import release_code, version_code
 from models.events.state import EventState
-from models.events.timelines import Timelines, compact, merge
+from models.events.timelines import Timelines, compact, merge, whole_since_us
 from models.sequences import PATTERNS, count_patterns
 
 
@@ -36,11 +36,17 @@ def apply_events(
     histories: Mapping[int, bytes],
     events: pl.DataFrame,
     rules: Callable[[str], QualityRules],
+    *,
+    lane: str | None = None,
+    backfill: bool = False,
 ) -> EventOutcome:
     """Update `states` in place. The result depends only on the order of each app's own events.
 
     `events` is in arrival order: app_id, device (Int64, unique across apps), action (an index into ACTIONS), at_us,
     platform and app_version ("" when absent). `histories` holds what earlier outcomes gave for these devices.
+
+    Where an app's events come by several lanes, such as partitions, lateness is judged within the `lane`, since one
+    lane may be read long before another. No event of a `backfill` is too late.
     """
     app_ids, app = factorize(events["app_id"])
     names = app_ids.to_list()
@@ -48,14 +54,17 @@ def apply_events(
     rows = stable_order(app)
     app, at_us = app[rows], events["at_us"].to_numpy()[rows]
 
-    clocks_us = np.array([state.clock_us for state in apps], np.int64)
-    clock_us = np.maximum(running_max(at_us, app), clocks_us[app])
-    np.maximum.at(clocks_us, app, clock_us)
+    clock_us, clocks_us = _run_clocks([state.clock_us for state in apps], app, at_us)
+    device = events["device"].to_numpy()[rows]
     on_time = at_us >= clock_us - LATENESS_US
+    excused = _keeps_up(apps, app, at_us, lane) if lane else backfill
+    for row in np.flatnonzero(excused & ~on_time).tolist():
+        history = histories.get(int(device[row]))
+        on_time[row] = not history or at_us[row] >= whole_since_us(history, apps[app[row]].clock_us)
     late = np.sort(rows[~on_time]).tolist()
     rows, app, at_us, clock_us = rows[on_time], app[on_time], at_us[on_time], clock_us[on_time]
 
-    timelines = merge(histories, app, events["device"].to_numpy()[rows], at_us, events["action"].to_numpy()[rows])
+    timelines = merge(histories, app, device[on_time], at_us, events["action"].to_numpy()[rows])
     _name_releases(apps, timelines, events, rows)
     singles, pairs = find_changes(timelines)
     activity = count_activity(timelines, singles, pairs)
@@ -64,6 +73,10 @@ def apply_events(
     for state, newest_us in zip(apps, clocks_us.tolist(), strict=True):
         state.clock_us = newest_us
     signals, cause = find_signals(timelines, singles, pairs)
+    is_past = (at_us < clock_us - (0 if backfill else LATENESS_US))[cause]
+    if is_past.any():
+        _remember(apps, signals[is_past], app[cause[is_past]])
+        signals, cause = signals[~is_past], cause[~is_past]
     alerts = _detect(dict(zip(names, apps, strict=True)), signals, app[cause], clock_us[cause], rules)
 
     return EventOutcome(
@@ -73,6 +86,22 @@ def apply_events(
         late,
         repeated=len(rows) - int(timelines.is_new.sum()),
     )
+
+
+def _run_clocks(before_us: list[int], app: Ints, at_us: Ints) -> tuple[Ints, Ints]:
+    """The clock just after each event, and each app's after its last."""
+    clocks_us = np.array(before_us, np.int64)
+    clock_us = np.maximum(running_max(at_us, app), clocks_us[app])
+    np.maximum.at(clocks_us, app, clock_us)
+    return clock_us, clocks_us
+
+
+def _keeps_up(apps: list[EventState], app: Ints, at_us: Ints, lane: str) -> Flags:
+    """Move each app's clock of this lane, and say which events are within the allowed lateness of it."""
+    clock_us, clocks_us = _run_clocks([state.lane_clocks_us.get(lane, 0) for state in apps], app, at_us)
+    for state, newest_us in zip(apps, clocks_us.tolist(), strict=True):
+        state.lane_clocks_us[lane] = newest_us
+    return at_us >= clock_us - LATENESS_US
 
 
 def _name_releases(apps: list[EventState], timelines: Timelines, events: pl.DataFrame, rows: Ints) -> None:
@@ -116,6 +145,12 @@ def _add_patterns(apps: list[EventState], timelines: Timelines) -> None:
         patterns = apps[index].patterns
         if times := patterns.pop(key, 0) + change:
             patterns[key] = times
+
+
+def _remember(apps: list[EventState], signals: Signals, app: Ints) -> None:
+    for state, (start, end) in zip(apps, pairwise(group_bounds(app, len(apps))), strict=True):
+        if start < end:
+            state.watch.remember(signals[start:end], state.platforms)
 
 
 def _detect(

@@ -32,6 +32,8 @@ class Totals(Struct):
 class EventState(Struct):
     #: The time of the newest accepted event, or 0 before any.
     clock_us: int = 0
+    #: The same for each lane that has carried the app's events.
+    lane_clocks_us: dict[str, int] = {}
     totals: Totals = field(default_factory=Totals)
     alerts: AlertBook = field(default_factory=AlertBook)
     #: How often each pattern has occurred, by its index in `models.sequences.PATTERNS`. Zeros are left out.

@@ -15,6 +15,8 @@ from models.sequences import LONGEST_PLAIN
 
 STORED = -1
 _EVENT_BYTES = 16
+# Nearly every device stays within this many, so its whole history is kept and a backfill can add to any part of it.
+_SETTLED_KEPT = 32
 
 
 @dataclass
@@ -60,15 +62,22 @@ def merge(histories: Mapping[int, bytes], app: Ints, device_id: Ints, at_us: Int
     return Timelines(device_ids, device_apps, device[order], moment >> 2, moment & 3, release, arrival)
 
 
+def whole_since_us(history: bytes, clock_us: int) -> int:
+    """The time from which an event can be added to a stored history with exact results."""
+    times_us = np.frombuffer(history, "<i8")[::2] >> 2
+    may_be_cut = len(times_us) >= _SETTLED_KEPT and times_us[_SETTLED_KEPT - 1] < clock_us - LATENESS_US
+    # A pattern reaches this many events back.
+    return int(times_us[LONGEST_PLAIN - 2]) + 1 if may_be_cut else 0
+
+
 def compact(timelines: Timelines, clocks_us: Ints) -> tuple[Ints, Ints, list[bytes]]:
     """The changed devices, with the time of the last event and the history to store for each.
 
-    No event can still arrive before the lateness window, so only the few events that a pattern can reach from inside
-    the window are kept from before it.
+    From before the lateness window only the last `_SETTLED_KEPT` events are kept.
     """
     device, devices = timelines.device, len(timelines.device_ids)
     settled = timelines.at_us < clocks_us[timelines.app] - LATENESS_US
-    reach = LONGEST_PLAIN - 1
+    reach = _SETTLED_KEPT
     kept = np.ones(len(device), np.bool_)
     kept[:-reach] = ~settled[reach:] | (device[reach:] != device[:-reach])
     changed = np.bincount(device[timelines.is_new], minlength=devices) > 0

@@ -68,6 +68,16 @@ class PlatformRecord(Struct):
             self.versions.end_trials()
         self.cohorts.fade(max(self.feed.complete_us, now_us - LATENESS_US) // SLOT_US)
 
+    def remember(self, signals: Signals) -> None:
+        """Take in cohorts from before the present ones. They say nothing of how prompt the feed is."""
+        self.cohorts.add(signals, np.zeros(len(signals), np.int64))
+        if len(times_us := signals["at_us"][signals["left"]]):
+            first_day = int(times_us.min()) // DAY_US
+            self.first_day = min(self.first_day, first_day) if self.feed.newest_us else first_day
+            self.feed.newest_us = max(self.feed.newest_us, int(times_us.max()))
+            self.fitted_day, self.trend = 0, Trend()
+            self.learn()
+
     def learn(self) -> bool:
         """Fit the baselines again if another day's cohorts have had their 24 hours, and say whether that was so."""
         end_day = (self.feed.complete_us - QUICK_US) // DAY_US

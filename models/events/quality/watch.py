@@ -67,17 +67,24 @@ class Watch(Struct, omit_defaults=True):
         codes = np.unique(version_of(rest["release"][rest["own"]])).tolist()
         self.version_names = {code: self.version_names[code] for code in codes}
 
-    def _check(self, signals: Signals, platforms: list[str], rules: QualityRules) -> Iterator[Verdict]:
-        self.now_us = _steady_clock(self.now_us, signals["at_us"])
+    def remember(self, signals: Signals, platforms: list[str]) -> None:
+        """Signals from the past teach the baselines, and raise nothing."""
+        for watch, own in self._by_platform(signals, platforms):
+            watch.record.remember(own)
+
+    def _by_platform(self, signals: Signals, platforms: list[str]) -> Iterator[tuple[PlatformWatch, Signals]]:
         platform = platform_of(signals["release"])
         present = np.bincount(platform).nonzero()[0].tolist()
         for index in present:
             own = signals if len(present) == 1 else signals.take((platform == index).nonzero()[0])
             if index not in self.platforms:
-                self.platforms[index] = PlatformWatch(
-                    platforms[index], PlatformRecord.starting(int(own["at_us"].min()))
-                )
-            watch = self.platforms[index]
+                record = PlatformRecord.starting(int(own["at_us"].min()))
+                self.platforms[index] = PlatformWatch(platforms[index], record)
+            yield self.platforms[index], own
+
+    def _check(self, signals: Signals, platforms: list[str], rules: QualityRules) -> Iterator[Verdict]:
+        self.now_us = _steady_clock(self.now_us, signals["at_us"])
+        for watch, own in self._by_platform(signals, platforms):
             watch.record.add(own, self.version_names, self.now_us, watch.incident.version if watch.incident else "")
             if own["left"].any():
                 others = [other for other in self.platforms.values() if other is not watch]

@@ -25,10 +25,10 @@ class Worker:
     def state(self, app_id):
         return msgspec.msgpack.decode(self.saved[app_id], type=EventState) if app_id in self.saved else EventState()
 
-    def feed(self, events, batch_size=100_000):
+    def feed(self, events, batch_size=100_000, **options):
         for batch in events.iter_slices(batch_size):
             states = {app_id: self.state(app_id) for app_id in batch["app_id"].unique()}
-            outcome = apply_events(states, self.histories, batch, lambda _: self.rules)
+            outcome = apply_events(states, self.histories, batch, lambda _: self.rules, **options)
             self.saved |= {app_id: msgspec.msgpack.encode(state) for app_id, state in states.items()}
             self.histories.update(outcome.histories.select("device", "history").iter_rows())
             self.activity.append(outcome.activity)

@@ -111,9 +111,9 @@ def test_a_record_from_the_future_moves_only_its_own_apps_clock():
     assert (worker.late, worker.state("b").clock_us) == ([], START_US)
 
 
-def test_a_history_keeps_only_the_lateness_window_and_four_events_before_it():
+def test_a_history_keeps_only_the_lateness_window_and_32_events_before_it():
     worker = Worker().feed(one_device(*((UPDATE, day * DAY_US) for day in range(200))), 7)
-    assert len(worker.histories[1]) == (4 + 4) * 16
+    assert len(worker.histories[1]) == (4 + 32) * 16
 
 
 def test_one_device_with_very_many_shuffled_events():
