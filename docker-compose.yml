@@ -12,6 +12,8 @@ x-worker: &worker
     PGPASSWORD: ${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD in .env}
     FORESHOCK_HOST: 0.0.0.0
     FORESHOCK_TOKEN: ${FORESHOCK_TOKEN:?set FORESHOCK_TOKEN in .env}
+    FORESHOCK_NOTIFY: alertmanager://alertmanager:9093 ${FORESHOCK_NOTIFY:-}
+    FORESHOCK_PUBLIC_URL: ${FORESHOCK_PUBLIC_URL:-}
   networks:
     default:
       # Prometheus finds every worker under this name.
@@ -95,7 +97,11 @@ services:
     restart: unless-stopped
     environment:
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?set GRAFANA_PASSWORD in .env}
-    volumes: ["./deploy/grafana/provisioning:/etc/grafana/provisioning:ro", "grafana:/var/lib/grafana"]
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/apps.json
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana:/var/lib/grafana
     ports: ["127.0.0.1:3000:3000"]
 
 secrets:

@@ -2,6 +2,8 @@ global:
   scrape_interval: 15s
   evaluation_interval: 15s
 
+rule_files: [rules.yml]
+
 alerting:
   alertmanagers:
     - static_configs: [{targets: ["alertmanager:9093"]}]

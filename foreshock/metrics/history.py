@@ -16,7 +16,7 @@ from foreshock.metrics.catalogue import Definition
 from models.alerts import Severity
 from models.events.arrays import Floats, Ints
 from models.time import DAY_US, HOUR_US, SECOND_US
-from streams.store import Store, alerts, series, statistics
+from streams.store import Store, alerts, browsing, series, statistics
 from streams.store.series import RATIO_BASES, Steps, divided
 from streams.store.statistics import WINDOWS_US, App
 
@@ -38,7 +38,7 @@ def write_history(path: Path, store: Store) -> None:
     with ExitStack() as stack, store.reading() as db:
         # The format wants each metric's series together, and the store is read app by app.
         parts: dict[Definition, IO[bytes]] = {}
-        for app in statistics.apps(db, statistics.busiest_app_ids(db, catalogue.MAX_APPS)):
+        for app in statistics.apps(db, browsing.busiest_app_ids(db, catalogue.MAX_APPS)):
             for one in _of_app(db, app):
                 if one.metric not in parts:
                     parts[one.metric] = stack.enter_context(TemporaryFile())

@@ -15,7 +15,7 @@ from models.alerts import Kind, Severity, Status
 from models.ranking.model import LikeRateModel
 from streams.delivery import Courier
 from streams.pipeline import Outcome
-from streams.store import Store, StoreUnavailable, statistics
+from streams.store import Store, StoreUnavailable, browsing, statistics
 
 Lag = Callable[[], Mapping[tuple[str, int], int]]
 
@@ -85,5 +85,5 @@ class Metrics(Collector):
         destinations = [courier.destination.name for courier in self._couriers]
         with self._store.reading() as db:
             yield from stored.of_monitor(db, destinations, self._source_names)
-            for app in statistics.apps(db, statistics.busiest_app_ids(db, catalogue.MAX_APPS)):
+            for app in statistics.apps(db, browsing.busiest_app_ids(db, catalogue.MAX_APPS)):
                 yield from stored.of_app(db, app, self._like_rates)

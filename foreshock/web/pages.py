@@ -39,7 +39,7 @@ def _add_overviews(routes: APIRouter, site: Site) -> None:
     def show_overview(request: Request) -> Response:
         with site.store.reading() as db:
             firing = alerts.worst_first(db, now_us(), None, _ALERTS)
-            app_ids = dict.fromkeys([*(alert.app_id for alert in firing), *statistics.busiest_app_ids(db, _APPS)])
+            app_ids = dict.fromkeys([*(alert.app_id for alert in firing), *browsing.busiest_app_ids(db, _APPS)])
             shown = [site.standing(db, app) for app in statistics.apps(db, list(app_ids)[:_APPS])]
             return _page(site, db, request, "overview", firing=firing, apps=shown)
 

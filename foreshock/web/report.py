@@ -39,7 +39,7 @@ def write_report(
     worst = sorted(last_lines, key=lambda line: (line.severity, -line.at_us))
     with store.reading() as db:
         shown = [alerts.timeline(db, 0, line.id)[-1] for line in worst[:_ALERTS]]
-        busiest = statistics.busiest_app_ids(db, _LISTED_APPS)
+        busiest = browsing.busiest_app_ids(db, _LISTED_APPS)
         charted = list(dict.fromkeys([*(a.app_id for a in shown if a.severity == "critical"), *busiest]))
         html = render(
             "report",

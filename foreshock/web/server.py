@@ -102,9 +102,12 @@ def listen(host: str, port: int, token: str | None) -> socket.socket:
     if not token and not is_loopback(host):
         raise ForeshockError(f"listening on {host} needs a token: set FORESHOCK_TOKEN to 16 or more random characters")
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise ForeshockError(f"cannot listen on {host}:{port}: {error.strerror}; try another --port") from None
+    # Connections inherit this. Without it, each answer's body waits 40 ms for the client to acknowledge its head.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def address(listener: socket.socket) -> str:

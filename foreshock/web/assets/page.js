@@ -5,7 +5,8 @@ let shown = document.querySelector("#page").innerHTML;
 
 const isInUse = () =>
   document.querySelector(":popover-open, input:focus") || !getSelection().isCollapsed;
-const identity = (element) => element.id || [element.href, element.form?.getAttribute("action"), element.textContent].join();
+const identity = (element) =>
+  [element.closest("[id]").id, element.href, element.form?.getAttribute("action"), element.textContent].join();
 
 function replace(fresh) {
   const page = document.querySelector("#page");

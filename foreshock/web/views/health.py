@@ -11,6 +11,8 @@ from foreshock.web.views.times import moment_if_any
 from streams.sources.health import source_health
 from streams.store import outbox
 
+DestinationStatus = Literal["untried", "working", "failing", "broken"]
+
 
 class Source(Struct):
     """A polled source. `error` is that of the last poll."""
@@ -27,7 +29,7 @@ class Destination(Struct):
     """One that is `broken` turns every message away until its settings are mended. `given_up` counts messages."""
 
     name: str
-    status: Literal["working", "failing", "broken"]
+    status: DestinationStatus
     waiting: int
     last_delivered_at: datetime | None
     failing_since: datetime | None
@@ -46,7 +48,9 @@ class Health(Struct):
     def troubles(self) -> list[str]:
         parts: list[Source | Destination] = [*self.sources, *self.destinations]
         stalled = [] if self.is_progressing else ["this worker is making no progress"]
-        return stalled + [f"{part.name} is {part.status}" for part in parts if part.status != "working"]
+        return stalled + [
+            f"{part.name} is {part.status}" for part in parts if part.status not in ("untried", "working")
+        ]
 
 
 def health(db: Connection, is_progressing: bool, source_names: Collection[str] | None) -> Health:
@@ -64,7 +68,7 @@ def health(db: Connection, is_progressing: bool, source_names: Collection[str] |
     destinations = [
         Destination(
             destination.name,
-            "broken" if destination.is_broken else "failing" if destination.failing_since_us else "working",
+            _status(destination),
             destination.waiting,
             moment_if_any(destination.last_delivered_at_us),
             moment_if_any(destination.failing_since_us),
@@ -74,3 +78,9 @@ def health(db: Connection, is_progressing: bool, source_names: Collection[str] |
         for destination in outbox.health(db)
     ]
     return Health(is_progressing, sources, destinations)
+
+
+def _status(destination: outbox.DestinationHealth) -> DestinationStatus:
+    if destination.failing_since_us:
+        return "broken" if destination.is_broken else "failing"
+    return "working" if destination.last_delivered_at_us else "untried"
