@@ -84,11 +84,11 @@ class IssueBook(Struct, omit_defaults=True):
 
     def _commonplace(self, gist: Gist) -> Gist:
         """Part of the app's mean gist. Without taking it off, one issue would gather all that names the app's trade."""
-        mean = np.frombuffer(self.mean, np.float32) if self.mean else np.zeros_like(gist)
+        mean: Gist = np.frombuffer(self.mean, np.float32) if self.mean else np.zeros_like(gist)
         self.filed += 1
         weight = min(self.filed + _MEAN_PRIOR, _MEAN_MEMORY)
         self.mean = (mean + (gist - mean) / weight).tobytes()
-        return np.rint(mean * _COMMONPLACE)
+        return (mean * _COMMONPLACE).round()
 
     def _worth(self, issue: Issue) -> float:
         target = self.find(issue.merged_into) or issue

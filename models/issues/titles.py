@@ -10,7 +10,7 @@ from models.issues.wording import TITLE_CHARS, excerpt, phrases
 
 Embed = Callable[[Sequence[str]], NDArray[np.float64]]
 
-_PROBLEM_WORTH, _ASIDE_COST = 0.4, 0.4
+_PROBLEM_WORTH, _ASIDE_COST = 0.6, 0.4
 # A phrase of two words is close to its subject, and tells little. One that is cut short reads badly.
 _FULL_BYTES, _CUT_WORTH = 32, 0.93
 
@@ -25,7 +25,7 @@ class Titler:
         if not candidates:
             return excerpt(texts[0], TITLE_CHARS)
         vectors = self._embed(candidates)
-        merits = vectors @ subject / max(np.linalg.norm(subject), 1)
+        merits = vectors @ subject / max(float(np.linalg.norm(subject)), 1)
         merits += _PROBLEM_WORTH * (vectors @ self._problems.T).max(axis=1)
         merits -= _ASIDE_COST * (vectors @ self._asides.T).max(axis=1)
         merits *= [min(len(text.encode()) / _FULL_BYTES, 1) * _CUT_WORTH ** text.count("…") for text in candidates]

@@ -70,7 +70,9 @@ def find_cause(rise: Rise, recent: Recent, reader: Reader) -> Cause | None:
         if first:
             excess -= kinship[:, :first].mean(axis=1) * len(places) * min(rise.usual / rise.complaints, 1)
         kin = np.flatnonzero(kinship[excess.argmax(), places])
-        places, own = [places[k] for k in kin], own[kin]
+        # A pair is too little to go by: what all of them have in common then says more.
+        if len(kin) >= MAX_QUOTES:
+            places, own = [places[k] for k in kin], own[kin]
     centre = centre_of(own)
     rows = [recent.rows[places[k]] for k in np.argsort(-(own @ centre), kind="stable")]
     contrast = centre_of(own - gists[:first].mean(axis=0)) if first else centre

@@ -18,6 +18,7 @@ _WINDOWS = {20 * MINUTE_US: 0.7, HOUR_US: 0, 3 * HOUR_US: 0.7, 6 * HOUR_US: 0, 1
 _SIZING_US = 6 * HOUR_US
 # The search for a crowd tries many sizes and spans, so it finds a surprise of about this much in any complaint.
 _CROWD_DISCOUNT = 1.0
+# One test in ten gives this much.
 _CHANCE_PART = 1.0
 # Better ratings that are this surprising mean more traffic. A share is steadier than a count, so it weighs more.
 _TRAFFIC_ABOVE, _SHARE_WEIGHT = 2.0, 1.6
@@ -42,7 +43,7 @@ def overall(volume: Volume, setting: Setting, at_us: int, clock_us: int) -> Rise
     raised = [
         in_window(volume, setting, end_us, span_us)
         for end_us, span_us in _windows(at_us, clock_us)
-        if volume.complaints.count(end_us, span_us) >= 2 * per_us * span_us + 2
+        if volume.complaints.count(end_us, span_us) >= 2 * per_us * span_us + 2  # Any less is far from every limit.
     ]
     return max(raised, key=attrgetter("surprise"), default=None)
 
@@ -53,7 +54,7 @@ def in_window(volume: Volume, setting: Setting, end_us: int, span_us: int) -> Ri
     if setting.paged_since_us is not None:
         expected = max(expected, _daily_level(volume, setting.paged_since_us, end_us - span_us) * days)
     found = surprise.of_count(count, expected) - _WINDOWS[span_us]
-    if found > 1 and (others := _traffic(volume, usual, end_us, span_us)):
+    if found > _CHANCE_PART and (others := _traffic(volume, usual, end_us, span_us)):
         release_us = released_us(setting.versions, end_us)
         came_with_release = release_us and not _traffic(volume, usual, release_us - 1, DAY_US)
         weight = _SHARE_WEIGHT_AT_RELEASE if came_with_release else _SHARE_WEIGHT

@@ -8,17 +8,15 @@ from math import lgamma, log, log1p
 _SHAPE = 8
 
 
+@lru_cache(1 << 12)
 def of_count(count: int, expected: float) -> float:
     """For a negative-binomial count.
 
     >>> round(of_count(12, 1.5), 2), of_count(1, 1.5)
     (5.39, 0.0)
     """
-    if count <= expected:
-        return 0.0
-    p = expected / (expected + _SHAPE)
-    first = _log_choose(count + _SHAPE - 1, count) + count * log(p) + _SHAPE * log1p(-p)
-    return _tail(first, count, lambda k: p * (k + _SHAPE) / (k + 1))
+    # With a whole shape this tail equals a binomial one, of only so many terms.
+    return of_share(count, count + _SHAPE - 1, expected / (expected + _SHAPE)) if count > expected else 0.0
 
 
 def of_share(count: int, trials: int, share: float) -> float:

@@ -87,8 +87,12 @@ class SpikeWatch(Struct, omit_defaults=True):
         """The rises that pass a limit, pages first. Once someone is paged, the incident is the baseline."""
         at_us, name = complaint.review.updated_at_us, complaint.review.app_version
         paged = next((spike for spike in reversed(self.open) if spike.severity == "critical"), None)
-        usual = self.volume.baseline(at_us)
         version = self.versions.get(name)
+        if version and (paged or version.has_paged or not version.is_new(at_us)):
+            version = None
+        # Most of a small app's complaints are too few to test, and need no baseline.
+        most = max(self.volume.complaints.count(at_us, DAY_US), version.complaints if version else 0)
+        usual = self.volume.baseline(at_us) if most >= rules.min_complaints or at_us < clock_us else None
         starts_us = at_us - _SUBJECT_SPAN_US, at_us - DAY_US
         crowds = self.recent.crowds(place, starts_us, paged.began_us if paged else 0)
         per_day = usual.complaints_per_day if usual else 0
@@ -98,7 +102,7 @@ class SpikeWatch(Struct, omit_defaults=True):
             setting = rises.Setting(usual, self.versions, paged.began_us if paged else None)
             if total := rises.overall(self.volume, setting, at_us, clock_us):
                 counts.append(rises.strengthened(total, subjects))
-        if usual and version and version.is_new(at_us) and not (paged or version.has_paged):
+        if usual and version:
             counts.append(rises.in_version(name, version, usual, at_us))
 
         # A subject that takes days to show is worth a warning, and nobody's sleep.

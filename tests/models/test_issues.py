@@ -5,8 +5,10 @@ from string import ascii_lowercase
 import pytest
 from msgspec.structs import replace
 
+from models import prominence
 from models.issues.book import MAX_ISSUES
 from models.reviews import Posted, VoteCount, Voted
+from models.spikes import ReviewRules
 from models.time import DAY_US, HOUR_US
 from tests.complaints import ADS, BATTERY, CAMERA, LOGIN, Core, in_time, written
 
@@ -84,6 +86,20 @@ def test_many_votes_give_one_warning_for_the_issue_which_then_expires(model):
 def test_warnings_keep_within_the_apps_budget(model, per_week, warnings):
     reviews = in_time(*(written(texts, 0, 1, 1) for texts in (ADS, BATTERY, CAMERA, LOGIN)))
     assert len(Core(model, prominent_per_week=per_week).feed(backed(reviews)).lines) == warnings
+
+
+@pytest.mark.parametrize(("chance", "expected"), [(0.3, [(0, "review")]), (0.1, [(3, "issue")]), (0.01, [])])
+def test_a_small_apps_own_scale_counts_for_one_review_or_a_growing_issue(model, chance, expected):
+    reviews = list(written(LOGIN, 0, 2, 3))
+    core = Core(model, prominent_per_week=0).feed(reviews)
+    issue, budget, found = replace(core.state.issues.issues[0], reviews=0, standouts=0), prominence.Budget(), []
+    for number, review in enumerate(reviews):
+        prediction = replace(core.scored[review.key].prediction, prominent=False, p_standout=chance)
+        issue.add(review, 0)
+        issue.expect(prediction, 1)
+        if raised := prominence.warn(budget, issue, review, prediction, review.posted_at_us, ReviewRules()):
+            found.append((number, raised.finding.evidence["scope"]))
+    assert found == expected
 
 
 def test_an_old_review_raises_no_warning(model):

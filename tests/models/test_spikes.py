@@ -28,7 +28,7 @@ def dated(reviews):
 @given(st.integers(1, 400), st.floats(0.001, 0.95))
 def test_tails_agree_with_scipy(count, part):
     def agrees(found, log_tail):
-        return found == pytest.approx(-log_tail / 2.302585, abs=0.05) or log_tail < -600
+        return found == pytest.approx(-log_tail / 2.302585, abs=0.01) or log_tail < -600
 
     mean = count * part
     assert agrees(surprise.of_count(count, mean), stats.nbinom.logsf(count - 1, 8, 8 / (8 + mean)))
