@@ -59,7 +59,7 @@ def contrast(
 
     def loss_of(random: np.random.Generator) -> torch.Tensor:
         batch = [texts[row] for _ in range(anchors) for row in pairs.draw(random)]
-        return pair_loss(backbone.pool(backbone.tokenize(batch)).unflatten(0, (anchors, -1)))
+        return pair_loss(backbone.pool(backbone.tokenize(batch)).reshape(anchors, 2 + NEGATIVES, -1))
 
     optimizer = torch.optim.AdamW(backbone.network.parameters(), _LEARNING_RATE, fused=True)
     run.train(PHASE, backbone.network, optimizer, loss_of, steps)

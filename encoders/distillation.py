@@ -38,7 +38,7 @@ def build_tokenizer(texts: Iterable[str], teacher_pieces: Mapping[str, float], s
 
 
 def token_texts(tokenizer: Tokenizer) -> list[str]:
-    return [tokenizer.id_to_token(token).removeprefix(WORD_START) for token in range(tokenizer.get_vocab_size())]
+    return [piece.removeprefix(WORD_START) for piece in _pieces(tokenizer)]
 
 
 def distil(
@@ -59,7 +59,7 @@ def distil(
     )
 
     def mapped(tokens: torch.Tensor) -> torch.Tensor:
-        outputs = network(inputs[tokens])
+        outputs: torch.Tensor = network(inputs[tokens])
         return torch.nn.functional.normalize(outputs[:, 1:]) * outputs[:, :1].sigmoid()
 
     _fit(mapped, torch.optim.AdamW(network.parameters(), 3e-3, weight_decay=0.1), bags, wanted, epochs)
@@ -71,9 +71,14 @@ def distil(
     return StaticEncoder(tokenizer, np.rint(table / scales[:, None]).astype(np.int8), scales)
 
 
+def _pieces(tokenizer: Tokenizer) -> list[str]:
+    ids = tokenizer.get_vocab()
+    return sorted(ids, key=ids.__getitem__)
+
+
 def _token_inputs(tokenizer: Tokenizer, embeddings: Vectors) -> torch.Tensor:
     """The embedding, and whether the token starts a word: the teacher saw every piece as a word of its own."""
-    starts = [tokenizer.id_to_token(token).startswith(WORD_START) for token in range(len(embeddings))]
+    starts = [piece.startswith(WORD_START) for piece in _pieces(tokenizer)]
     directions = unit_rows(embeddings)
     return torch.tensor(np.c_[(directions - directions.mean(axis=0)) * 5, starts]).float()
 
@@ -85,15 +90,13 @@ def _fit(
     targets: torch.Tensor,
     epochs: int,
 ) -> None:
-    batches = [batch for _ in range(epochs) for batch in torch.randperm(len(bags)).split(_BATCH_TEXTS)]
+    batches = [batch for _ in range(epochs) for batch in torch.split(torch.randperm(len(bags)), _BATCH_TEXTS)]
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0.1, len(batches))
     for batch in batches:
         chosen = [bags[row] for row in batch.tolist()]
-        tokens, places = np.unique(np.concatenate(chosen), return_inverse=True)
+        tokens, places = torch.unique(torch.tensor([token for bag in chosen for token in bag]), return_inverse=True)
         offsets = torch.tensor([0, *map(len, chosen[:-1])]).cumsum(0)
-        sums = torch.nn.functional.embedding_bag(
-            torch.tensor(places), rows_of(torch.tensor(tokens)), offsets, mode="sum"
-        )
+        sums = torch.nn.functional.embedding_bag(places, rows_of(tokens), offsets, mode="sum")
         optimizer.zero_grad()
         (-torch.cosine_similarity(sums, targets[batch]).sum()).backward()  # type: ignore[no-untyped-call]
         optimizer.step()

@@ -8,8 +8,8 @@ from msgspec import Struct
 from models.votes.classes import CLASS_EDGES
 
 # A shift starts with a standard deviation of 1/sqrt(this) in log odds, and never gets surer than the maximum allows.
-_PRIOR_INFORMATION = 40.0
-_MAX_INFORMATION = 200.0
+_PRIOR_INFORMATION = 20.0
+_MAX_INFORMATION = 60.0
 
 
 class Calibration(Struct, array_like=True):

@@ -10,6 +10,7 @@ from models.reviews import FINAL_VOTES_AGE_US, Voted
 from models.time import DAY_US, HOUR_US
 
 Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
 
 # The most votes in each class but the last.
 CLASS_EDGES = (0, 5, 25, 100)

@@ -1,6 +1,7 @@
 """What was known about a complaint and its app when it arrived. Training and serving both run this code."""
 
 from collections.abc import Mapping, Sequence
+from itertools import accumulate
 from math import exp, expm1, log, log1p, sqrt
 from string import ascii_uppercase, digits
 
@@ -9,14 +10,18 @@ from msgspec import Struct, field
 
 from models.reviews import Change, Posted, Review
 from models.time import DAY_US
-from models.votes.classes import Floats, lesson
+from models.votes.classes import Floats, Mask, lesson
 
+_VERSION, _ACTIVITY, _VOTES = "its app version", "how busy the app is", "the votes of the app's earlier complaints"
+_WIDTHS = {"its length": 5, "how it is written": 12, "its star rating": 1, _VERSION: 5, _ACTIVITY: 15, _VOTES: 12}
 # The features in their order, under the names that explanations use.
-_REVIEW_GROUPS = {"its length": 5, "how it is written": 12, "its star rating": 1, "its app version": 5}
-_APP_GROUPS = {"how busy the app is": 15, "the votes of the app's earlier complaints": 12}
-FEATURE_GROUPS = _REVIEW_GROUPS | _APP_GROUPS
-APP_FEATURES = sum(_APP_GROUPS.values())
-FEATURE_COUNT = sum(FEATURE_GROUPS.values())
+FEATURE_GROUPS = {
+    name: slice(end - _WIDTHS[name], end) for name, end in zip(_WIDTHS, accumulate(_WIDTHS.values()), strict=True)
+}
+FEATURE_COUNT = sum(_WIDTHS.values())
+# The last features describe the app, and not the review.
+APP_FEATURES = _WIDTHS[_ACTIVITY] + _WIDTHS[_VOTES]
+_NO_VERSIONS = (0, 1, 0, 0, 0)
 
 _FULL_REVIEW = 500  # Google Play's limit in characters
 _LONG_REVIEW_CHARS = 160
@@ -107,7 +112,8 @@ class Context(Struct, array_like=True):
     usual_votes: VoteLevel = field(default_factory=VoteLevel)
 
     def note(self, review: Review) -> None:
-        at_us, chars = review.posted_at_us, len(review.body)
+        """An edit is an arrival too, as stores list it among the newest again."""
+        at_us, chars = review.updated_at_us, len(review.body)
         self.first_us = min(self.first_us, at_us) if self.recent_reviews else at_us
         self.reviews.add(at_us)
         self.recent_reviews = self.recent_reviews * _RECENT + 1
@@ -156,8 +162,9 @@ class Context(Struct, array_like=True):
     def _version(self, review: Review) -> tuple[float, ...]:
         unversioned = self.recent_unversioned / max(self.recent_reviews, 1)
         if (version := self.versions.get(review.app_version)) is None:
-            return not review.app_version, unversioned, 0, 0, 0
-        age_days = max(review.posted_at_us - version.first_seen_us, 0) / DAY_US
+            # Lacking a version says something only where other reviews have one.
+            return 0 if review.app_version else 1 - unversioned, unversioned, 0, 0, 0
+        age_days = max(review.updated_at_us - version.first_seen_us, 0) / DAY_US
         return 0, unversioned, age_days, version.reviews, self.versions_seen - version.ordinal
 
     def _activity(self) -> tuple[float, ...]:
@@ -181,8 +188,7 @@ def follow(contexts: Mapping[str, Context], changes: Sequence[Change]) -> Floats
     for change in changes:
         review = change.review
         if isinstance(change, Posted):
-            if change.replaces is None:
-                contexts[review.app_id].note(review)
+            contexts[review.app_id].note(review)
             if review.is_complaint:
                 rows.append(contexts[review.app_id].features(review))
         elif review.is_complaint and (taught := lesson(change)):
@@ -190,12 +196,12 @@ def follow(contexts: Mapping[str, Context], changes: Sequence[Change]) -> Floats
     return np.log1p(np.array(rows, np.float64).reshape(len(rows), FEATURE_COUNT))
 
 
-def without_votes(features: Floats) -> Floats:
-    """The features as they would have been if the source gave no vote counts."""
-    blank = np.log1p(Context().vote_features())
-    blind = features.copy()
-    blind[:, -len(blank) :] = blank
-    return blind
+def hide(features: Floats, votes: Mask, versions: Mask) -> Floats:
+    """The features as they would be from a source that gives no vote counts, or no versions, in the marked rows."""
+    hidden = features.copy()
+    hidden[votes, FEATURE_GROUPS[_VOTES]] = np.log1p(Context().vote_features())
+    hidden[versions, FEATURE_GROUPS[_VERSION]] = np.log1p(_NO_VERSIONS)
+    return hidden
 
 
 def _utf8(text: str) -> bytes:

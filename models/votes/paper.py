@@ -78,6 +78,6 @@ class PaperHead:
 def weighted_neighbours(index: NeighbourIndex, points: Vectors, count: int) -> Floats:
     """The nearest neighbours vote with the inverse of their distance."""
     tallies = index.tally(
-        points, partial(index.nearest, count=count), lambda squared: np.maximum(squared, 1e-6) ** -0.5
+        points, partial(index.nearest, count=count), lambda squared: np.reciprocal(np.sqrt(squared.clip(1e-6)))
     )
     return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +13,7 @@ from safetensors.numpy import load_file, save
 from encoders.base import Vectors
 from models.reviews import Review
 from models.votes.classes import PROMINENT_CLASS, Floats
-from models.votes.context import FEATURE_GROUPS
+from models.votes.context import FEATURE_COUNT, FEATURE_GROUPS
 from models.votes.head import Reading
 from models.votes.index import NeighbourIndex, fading
 
@@ -61,7 +60,7 @@ def class_chances(edge_logits: Floats) -> Floats:
 class SpaceSettings(Struct, frozen=True, tag="space"):
     radius: float
     # A linear model on the space votes as this many reviews would, and alone where the radius is empty.
-    backoff_weight: float
+    backoff_weight: float = 30.0
 
 
 @dataclass
@@ -97,10 +96,11 @@ class VoteSpace:
         return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))
 
     def drivers(self, inputs: Floats) -> dict[str, float]:
-        groups = {"what it says": self.network.text_weights.shape[1], **FEATURE_GROUPS}
+        groups = ["what it says", *FEATURE_GROUPS]
         variants = np.tile(inputs, (1 + len(groups), 1))
-        for row, (start, end) in enumerate(pairwise(accumulate(groups.values(), initial=0)), 1):
-            variants[row, start:end] = 0
+        variants[1, :-FEATURE_COUNT] = 0
+        for context, columns in zip(variants[2:, -FEATURE_COUNT:], FEATURE_GROUPS.values(), strict=True):
+            context[columns] = 0
         actual, *typical = self.vote(self.network.points(variants).astype(np.float32))[:, PROMINENT_CLASS].tolist()
         return {name: actual / max(chance, 1e-12) for name, chance in zip(groups, typical, strict=True)}
 

@@ -11,14 +11,13 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from encoders.base import Vectors
-from models.votes.classes import CLASS_COUNT, Floats
+from models.votes.classes import CLASS_COUNT, Floats, Mask
 from models.votes.index import NeighbourIndex
-from models.votes.learning.examples import Examples, Mask
+from models.votes.learning.examples import BATCH_SIZE, Examples, training_steps
 from models.votes.paper import PaperSettings, weighted_neighbours
 
 _TREE_TEXT_DIMENSIONS = 32
 _FOCUS = 2
-_CLASSIFIER_STEPS = 1_000
 
 
 @dataclass(frozen=True)
@@ -61,16 +60,17 @@ def classifier(task: Task, *, balanced: bool, focus: float) -> Floats:
         torch.nn.Linear(inputs.shape[1], 96), torch.nn.SiLU(), torch.nn.Linear(96, CLASS_COUNT)
     )
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.3, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_CLASSIFIER_STEPS)
-    for batch in np.random.default_rng(0).choice(rows, (_CLASSIFIER_STEPS, 384), p=exposure / exposure.sum()):
+    steps = training_steps(len(rows))
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=steps)
+    for batch in np.random.default_rng(0).choice(rows, (steps, BATCH_SIZE), p=exposure / exposure.sum()):
         losses = torch.nn.functional.cross_entropy(
             network(inputs[batch]), torch.tensor(classes[batch]), reduction="none"
         )
         optimizer.zero_grad()
-        ((-torch.expm1(-losses)) ** focus * losses).mean().backward()
+        ((-torch.expm1(-losses)) ** focus * losses).mean().backward()  # type: ignore[no-untyped-call]
         optimizer.step()
         schedule.step()
-    return np.asarray(network(inputs[~task.training]).detach().double().softmax(1).numpy())
+    return np.asarray(network(inputs[np.flatnonzero(~task.training)]).detach().double().softmax(1).numpy())
 
 
 def _fit_predict(estimator: Any, inputs: Floats, task: Task) -> Floats:

@@ -10,12 +10,17 @@ from numpy.typing import NDArray
 
 from encoders.errors import ForeshockError
 from models.reviews import Change, Review, ReviewKey, Voted
-from models.votes.classes import PROVISIONAL_WEIGHT, Floats, classes_of, lesson
+from models.votes.classes import PROVISIONAL_WEIGHT, Floats, Mask, classes_of, lesson
 from models.votes.context import Context, follow
 from models.votes.model import posted_complaints
 
-Mask = NDArray[np.bool_]
 MIN_EXAMPLES = 200
+BATCH_SIZE = 384
+
+
+def training_steps(examples: int) -> int:
+    """For a small network: about ten epochs, within bounds."""
+    return min(150 + 10 * examples // BATCH_SIZE, 1_200)
 
 
 @dataclass(frozen=True)
@@ -70,10 +75,14 @@ class Examples:
         numbers: dict[str, int] = {}
         return np.array([numbers.setdefault(review.app_id, len(numbers)) for review in self.reviews], np.intp)
 
+    @property
+    def times_us(self) -> NDArray[np.int64]:
+        return np.array([review.posted_at_us for review in self.reviews])
+
     def newest(self, share: float) -> Mask:
         """The newest share of each app's examples. Remainders carry over, so that tiny apps give theirs too."""
         apps = self.apps
-        order = np.lexsort(([review.posted_at_us for review in self.reviews], apps))
+        order = np.lexsort((self.times_us, apps))
         ends = np.bincount(apps).cumsum()
         quotas = np.diff(np.floor(ends * share + 1e-9), prepend=0)
         mask = np.empty(len(self), bool)
@@ -82,7 +91,7 @@ class Examples:
 
     def after(self, marked: Mask) -> Mask:
         """The examples that were posted later than the oldest marked one of their app."""
-        apps, times_us = self.apps, np.array([review.posted_at_us for review in self.reviews])
+        apps, times_us = self.apps, self.times_us
         oldest_us = np.full(apps.max() + 1, times_us.max())
         np.minimum.at(oldest_us, apps[marked], times_us[marked])
         return np.asarray(times_us > oldest_us[apps])

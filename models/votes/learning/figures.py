@@ -7,8 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from models.votes.classes import CLASS_COUNT, PROMINENT_CLASS, Floats
-from models.votes.learning.examples import Mask
+from models.votes.classes import CLASS_COUNT, PROMINENT_CLASS, Floats, Mask
 from models.votes.prediction import Decisions
 from models.votes.scores import confusion, mcc
 

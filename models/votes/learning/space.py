@@ -1,17 +1,15 @@
 """Fit the default head: a contrastive space, its prototypes, and the vote's radius and decisions."""
 
-from itertools import product
-
 import faiss
 import numpy as np
 import torch
 from torch.nn import functional
 
 from encoders.base import Report, Vectors
-from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, Floats
-from models.votes.context import APP_FEATURES, FEATURE_COUNT, without_votes
+from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, Floats, Mask
+from models.votes.context import APP_FEATURES, FEATURE_COUNT, hide
 from models.votes.index import NeighbourIndex
-from models.votes.learning.examples import Examples, Mask
+from models.votes.learning.examples import BATCH_SIZE, Examples, training_steps
 from models.votes.prediction import Decisions
 from models.votes.scores import tune_decisions
 from models.votes.space import Network, SpaceSettings, VoteSpace, inputs_of
@@ -21,25 +19,22 @@ _BIASES = ("hidden_bias", "edge_bias")
 _TEXT_INPUTS = 8
 _HIDDEN_UNITS = 96
 _SPACE_DIMENSIONS = 16
-_BATCH = 384
-_STEPS = 1_200
-_MAX_EPOCHS = 10
-_LEARNING_RATE = 0.01
-_TUNING_RATE = 0.001
+# From a trained start, the held-out examples choose how far to move.
+_LEARNING_RATES = (0.0003, 0.002, 0.01)
 _WEIGHT_DECAY = 0.5
 # An app's many reviews share its features, so these are few in effect, and easily learned by heart. Noise hides them.
 _REVIEW_NOISE, _APP_NOISE = 0.3, 0.8
-_NOISE = torch.tensor([_REVIEW_NOISE] * (_TEXT_INPUTS + FEATURE_COUNT - APP_FEATURES) + [_APP_NOISE] * APP_FEATURES)
+_NOISE = np.array([_REVIEW_NOISE] * (_TEXT_INPUTS + FEATURE_COUNT - APP_FEATURES) + [_APP_NOISE] * APP_FEATURES)
 # An app weighs as its size to this power.
 _APP_SIZE_POWER = 0.75
 _CONTRASTIVE_WEIGHT = 0.5
-# Most sources give no votes, so this share of the examples is shown without the app's earlier counts.
-_BLIND_SHARE = 0.3
+# Many sources give no votes, and some no versions, so these shares of the examples are shown without them.
+_NO_VOTES_SHARE, _NO_VERSIONS_SHARE = 0.3, 0.15
+_MANY_APPS = 10
 _MAX_PROTOTYPES = 1_024
 # A prototype never stands for a single review.
 _MIN_PROTOTYPE_REVIEWS = 5
-_RADII = (0.25, 0.5, 1.0, 2.0, 4.0)
-_BACKOFF_WEIGHTS = (30.0, 100.0, 300.0)
+_RADII = (1.0, 2.0, 4.0)
 
 
 def fit_space(
@@ -50,17 +45,18 @@ def fit_space(
     A network to `start` from keeps what other apps have taught, which a short history cannot replace.
     """
     training, tuning = examples[~held_out], examples[held_out]
-    network = _train(
-        start or _random_network(training, vectors.shape[1]), start is None, training, vectors[~held_out], report
-    )
-    blind = np.random.default_rng(0).random((len(training), 1)) < _BLIND_SHARE
-    features = np.where(blind, without_votes(training.features), training.features)
-    prototypes = _prototypes(_place(network, vectors[~held_out], features), training)
+    untrained = start or _random_network(training, vectors.shape[1])
+    features = _from_any_source(training.features, np.random.default_rng(0))
+    candidates: list[tuple[VoteSpace, Floats]] = []
+    for rate in _LEARNING_RATES if start else _LEARNING_RATES[-1:]:
+        network = _train(untrained, _Batches(training, vectors[~held_out]), rate, report, forgetting=start is None)
+        prototypes = _prototypes(_place(network, vectors[~held_out], features), training)
+        points = _place(network, vectors[held_out], tuning.features)
+        spaces = [VoteSpace(SpaceSettings(radius), network, prototypes) for radius in _RADII]
+        candidates += [(space, space.vote(points)) for space in spaces]
 
-    points, classes = _place(network, vectors[held_out], tuning.features), tuning.classes
-    spaces = [VoteSpace(SpaceSettings(*pair), network, prototypes) for pair in product(_RADII, _BACKOFF_WEIGHTS)]
-    space = max(spaces, key=lambda space: np.log(space.vote(points)[np.arange(len(tuning)), classes] + 1e-9).sum())
-    chances = space.vote(points)
+    classes = tuning.classes
+    space, chances = max(candidates, key=lambda pair: np.log(pair[1][np.arange(len(tuning)), classes] + 1e-9).sum())
     # A few dozen prominent reviews would put the threshold at random. The chances themselves steady it.
     prominent = 0.25 * (classes == PROMINENT_CLASS) + 0.75 * chances[:, PROMINENT_CLASS]
     return space, tune_decisions(chances, classes, prominent)
@@ -79,9 +75,8 @@ def contrastive_loss(
     return -(shares.gather(1, classes[:, None])[:, 0] + 1e-4).log()
 
 
-def _train(start: Network, forgetting: bool, examples: Examples, vectors: Vectors, report: Report) -> Network:
+def _train(start: Network, batches: "_Batches", rate: float, report: Report, *, forgetting: bool) -> Network:
     """Weights decay towards zero when `forgetting` their start, and otherwise towards it."""
-    generator = torch.Generator().manual_seed(0)
     anchors = {name: torch.tensor(value) for name, value in vars(start).items()}
     moves = {name: torch.zeros_like(anchors[name]) for name in _MATRICES + _BIASES}
     if forgetting:
@@ -95,47 +90,44 @@ def _train(start: Network, forgetting: bool, examples: Examples, vectors: Vector
         {"params": [moves[name].requires_grad_()], "weight_decay": _WEIGHT_DECAY * (name in _MATRICES)}
         for name in moves
     ]
-    steps = min(_STEPS, 20 + _MAX_EPOCHS * len(examples) // _BATCH)
+    steps = batches.count
     optimizer = torch.optim.AdamW(groups, fused=True)
-    rate = _LEARNING_RATE if forgetting else _TUNING_RATE
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=steps, pct_start=0.15)
-    lessons = _Lessons(examples, vectors, network(), generator)
-    for step, rows in enumerate(lessons.batches(steps), 1):
-        loss = lessons.loss(network(), rows)
+    for step in range(1, steps + 1):
+        loss = batches.loss(network())
         optimizer.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         optimizer.step()
         schedule.step()
-        report("Training the vote space", step, steps, loss.item())
+        report(f"Training the vote space at rate {rate}", step, steps, loss.item())
     return Network(*(value.detach().numpy() for value in vars(network()).values()))
 
 
-class _Lessons:
-    def __init__(self, examples: Examples, vectors: Vectors, network: Network, generator: torch.Generator) -> None:
-        self._generator, self._exposure = generator, _exposure(examples)
-        self._vectors, self._classes, self._apps = map(torch.tensor, (vectors, examples.classes, examples.apps))
-        apps = examples.apps
-        importance = examples.weights * np.bincount(apps)[apps] ** (_APP_SIZE_POWER - 1)
-        self._weights = torch.tensor(importance / importance.sum() / self._exposure).float()
-        self._sighted = network.context_inputs(torch.tensor(examples.features).float())
-        self._blind = network.context_inputs(torch.tensor(without_votes(examples.features)).float())
+class _Batches:
+    def __init__(self, examples: Examples, vectors: Vectors) -> None:
+        self.count = training_steps(len(examples))
+        self._random, self._features, self._vectors = np.random.default_rng(0), examples.features, vectors
+        self._classes, self._apps, exposure = examples.classes, examples.apps, _exposure(examples)
+        importance = examples.weights * np.bincount(self._apps)[self._apps] ** (_APP_SIZE_POWER - 1)
+        self._weights, self._cumulative = importance / importance.sum() / exposure, exposure.cumsum()
 
-    def batches(self, count: int) -> torch.Tensor:
-        return torch.tensor(np.random.default_rng(0).choice(len(self._classes), (count, _BATCH), p=self._exposure))
+    def loss(self, network: Network) -> torch.Tensor:
+        rows = np.searchsorted(self._cumulative[:-1], self._random.random(BATCH_SIZE))
+        noise = _NOISE * self._random.normal(size=(BATCH_SIZE, len(_NOISE)))
+        arrays = self._vectors[rows], _from_any_source(self._features[rows], self._random), noise, self._weights[rows]
+        vectors, features, jitter, weights = (torch.from_numpy(array).float() for array in arrays)
+        points = network.points(torch.cat([network.text_inputs(vectors), network.context_inputs(features)], 1) + jitter)
 
-    def loss(self, network: Network, rows: torch.Tensor) -> torch.Tensor:
-        blind = torch.rand(len(rows), 1, generator=self._generator) < _BLIND_SHARE
-        context = torch.where(blind, self._blind[rows], self._sighted[rows])
-        inputs = torch.cat([network.text_inputs(self._vectors[rows]), context], dim=1)
-        points = network.points(inputs + _NOISE * torch.randn(inputs.shape, generator=self._generator))
-        classes, weights = self._classes[rows], self._weights[rows]
-        contrastive = contrastive_loss(points, classes, weights, self._strangers(rows))
+        # Only other apps' reviews vote, so that telling apps apart earns nothing; among a few apps, any other review.
+        groups = self._apps[rows] if len(np.unique(self._apps[rows])) >= _MANY_APPS else rows
+        classes, strangers = torch.from_numpy(self._classes[rows]), torch.from_numpy(groups[:, None] != groups)
+        contrastive = contrastive_loss(points, classes, weights, strangers)
         return ((_edge_loss(network.edge_logits(points), classes) + _CONTRASTIVE_WEIGHT * contrastive) * weights).mean()
 
-    def _strangers(self, rows: torch.Tensor) -> torch.Tensor:
-        """Reviews of other apps, so that telling apps apart earns nothing; with a few apps, any other review."""
-        groups = self._apps[rows] if len(set(self._apps[rows].tolist())) >= 10 else rows
-        return groups[:, None] != groups
+
+def _from_any_source(features: Floats, random: np.random.Generator) -> Floats:
+    votes, versions = random.random((2, len(features)))
+    return hide(features, votes < _NO_VOTES_SHARE, versions < _NO_VERSIONS_SHARE)
 
 
 def _random_network(examples: Examples, text_dimensions: int) -> Network:
@@ -180,7 +172,7 @@ def _prototypes(points: Vectors, examples: Examples) -> NeighbourIndex:
     sample = np.random.default_rng(0).choice(len(points), 40 * count, p=_exposure(examples))
     clustering = faiss.Kmeans(points.shape[1], count, niter=10)
     clustering.train(points[sample])
-    centres = clustering.centroids
+    centres = np.asarray(clustering.centroids)
     sizes = np.bincount(faiss.knn(points, centres, 1)[1][:, 0], minlength=count)
     centres = centres[sizes >= _MIN_PROTOTYPE_REVIEWS]
     members = faiss.knn(points, centres, 1)[1][:, 0]

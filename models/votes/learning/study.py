@@ -12,9 +12,9 @@ from encoders.base import Encoder, Report, Vectors, encode_all
 from encoders.devices import has_torch
 from encoders.errors import ForeshockError
 from models.reviews import Change, Posted, ReviewKey
-from models.votes.classes import PROMINENT_CLASS
+from models.votes.classes import PROMINENT_CLASS, Mask
 from models.votes.learning.baselines import BASELINES, TORCH_BASELINES, Baseline, Task
-from models.votes.learning.examples import Examples, Mask
+from models.votes.learning.examples import Examples
 from models.votes.learning.figures import Forecasts
 from models.votes.memory import VoteMemory
 from models.votes.model import VoteModel, posted_complaints

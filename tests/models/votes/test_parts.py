@@ -1,0 +1,135 @@
+from collections import defaultdict
+from functools import partial
+
+import faiss
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import structs
+from sklearn import metrics
+
+from models.time import DAY_US
+from models.votes.calibration import Calibration
+from models.votes.classes import class_of, given_early_votes, lesson
+from models.votes.context import Context, follow, hide
+from models.votes.index import NeighbourIndex, fading, within_by_nearest
+from models.votes.learning.figures import Forecasts, Judge
+from models.votes.paper import PaperHead, PaperSettings
+from models.votes.prediction import Decisions
+from models.votes.scores import tune_decisions
+from tests.voting import changes_of, complaint, count, history, planted
+
+CHANCES = (0.6, 0.25, 0.1, 0.04, 0.01)
+
+
+def features(changes):
+    return follow(defaultdict(Context), changes)
+
+
+def test_features_know_nothing_of_the_future_and_hiding_equals_a_source_without_counts_and_versions():
+    voted = planted(300)
+    changes = history([(structs.replace(review, app_version="1"), votes) for review, votes in voted])
+    early = features(changes[:250])
+    assert (features(changes)[: len(early)] == early).all()
+    uncounted = features(changes_of(review for review, _ in voted))
+    assert (features(changes) != uncounted).any()
+    everywhere = np.ones(len(voted), bool)
+    assert hide(features(changes), everywhere, everywhere) == pytest.approx(uncounted)
+
+
+@given(st.lists(st.tuples(st.text(st.characters(), min_size=1), st.integers(-200_000, 200_000)), min_size=1))
+def test_features_are_finite_for_any_text_in_any_order(reviews):
+    changes = changes_of(
+        complaint(str(n), text, hours=hours, app_version="1") for n, (text, hours) in enumerate(reviews)
+    )
+    assert np.isfinite(features(changes)).all()
+
+
+@given(st.sets(st.integers(0, 29)))
+def test_a_review_teaches_with_a_weight_of_one_in_all(days):
+    review = complaint()
+    _, *counts = changes_of([review, *(count(review, 8, day) for day in [*sorted(days), 30])])
+    lessons = list(filter(None, map(lesson, counts)))
+    assert sum(weight for _, weight in lessons) == 1
+    assert lessons[-1][0] == 8
+
+
+@given(st.integers(1, 10**9), st.integers(-DAY_US, 29 * DAY_US))
+def test_early_votes_rule_out_lower_classes(votes, age_us):
+    chances, expected = given_early_votes(CHANCES, votes, age_us)
+    assert sum(chances[class_of(votes) :]) == pytest.approx(1)
+    assert expected >= votes * (1 - 1e-9)
+
+
+def test_the_same_count_means_more_when_it_comes_sooner():
+    sooner, later = (given_early_votes(CHANCES, 40, days * DAY_US)[0][-1] for days in (1, 20))
+    assert sooner > 2 * later
+
+
+def test_calibration_converges_on_the_true_shares():
+    truth, calibration = (0.3, 0.3, 0.2, 0.1, 0.1), Calibration()
+    for vote_class in np.random.default_rng(0).choice(5, 8000, p=truth):
+        calibration.learn(CHANCES, vote_class, 1)
+    assert calibration.apply(CHANCES) == pytest.approx(truth, abs=0.03)
+
+
+@pytest.mark.parametrize("radius", [0.0001, 0.3, 4.0])
+def test_a_search_by_nearest_points_equals_a_range_search(radius):
+    random = np.random.default_rng(0)
+    points, queries = (random.normal(size=(size, 2)).astype(np.float32) for size in (3000, 15))
+    flat = faiss.IndexFlatL2(2)
+    flat.add(points)
+    found = within_by_nearest(flat, flat, queries, radius)
+    inside = np.square(queries[:, None] - points).sum(axis=2) < radius
+    assert sorted(zip(found.queries, found.points, strict=True)) == list(zip(*inside.nonzero(), strict=True))
+
+
+def test_neighbours_fade_out_at_the_radius():
+    index = NeighbourIndex(np.zeros((1, 1), np.float32), np.array([[8, 0, 0, 0, 4]], np.float32))
+    queries = np.array([[0], [1], [1.4142], [3]], np.float32)
+    tallies = index.tally(queries, partial(index.within, radius=2), partial(fading, radius=2))
+    assert tallies[:, [0, 4]] == pytest.approx(np.array([[8, 4], [2, 1], [0, 0], [0, 0]]), abs=1e-6)
+
+
+def test_the_papers_two_classifiers():
+    index = NeighbourIndex(np.array([[0], [1], [1.2]], np.float32), np.eye(5, dtype=np.float32)[[4, 2, 2]])
+    queries = np.array([[0.1], [9]], np.float32)
+    by_radius, by_distance = (PaperHead(PaperSettings(kind), None, index).vote(queries) for kind in ("radius", "knn"))
+    assert by_radius == pytest.approx(np.array([[0, 0, 2 / 3, 0, 1 / 3], [1, 0, 0, 0, 0]]))
+    assert by_distance.argmax(axis=1).tolist() == [4, 2]
+
+
+@pytest.fixture(scope="module")
+def calibrated():
+    random = np.random.default_rng(0)
+    chances = random.dirichlet([4, 1.5, 0.6, 0.3, 0.15], 4000)
+    return chances, (random.random((4000, 1)) > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+
+
+def test_tuned_decisions_name_the_rare_class_that_a_majority_never_does(calibrated):
+    chances, classes = calibrated
+    rules = Decisions(), tune_decisions(chances, classes, (classes == 4).astype(float))
+    plain, tuned = (Judge(Forecasts.decide(chances, rule), classes).measure(np.ones(4000)) for rule in rules)
+    assert tuned["binary_mcc"] > plain["binary_mcc"] + 0.1
+    assert tuned["five_class_mcc"] > plain["five_class_mcc"]
+
+
+def test_figures_agree_with_scikit_learn(calibrated):
+    chances, classes = calibrated
+    forecasts = Forecasts.decide(chances, Decisions(prominent_above=0.1))
+    figures = Judge(forecasts, classes).figures(resamples=40)
+    expected = {
+        "five_class_accuracy": metrics.accuracy_score(classes, forecasts.vote_classes),
+        "five_class_macro_f1": metrics.f1_score(classes, forecasts.vote_classes, average="macro"),
+        "five_class_mcc": metrics.matthews_corrcoef(classes, forecasts.vote_classes),
+        "five_class_top_2_accuracy": metrics.top_k_accuracy_score(classes, chances),
+        "five_class_average_precision": metrics.average_precision_score(classes, chances),
+        "binary_f1": metrics.f1_score(classes == 4, forecasts.prominent),
+        "binary_mcc": metrics.matthews_corrcoef(classes == 4, forecasts.prominent),
+        "binary_average_precision": metrics.average_precision_score(classes == 4, chances[:, 4]),
+        "binary_found_in_top_5_percent": (classes[np.argsort(-chances[:, 4])[:200]] == 4).sum() / (classes == 4).sum(),
+    }
+    assert {name: figures[name].value for name in expected} == pytest.approx(expected)
+    assert all(figures[name].low < figures[name].value < figures[name].high for name in expected)
+    assert figures["five_class_calibration_error"].value < 0.04
