@@ -22,7 +22,7 @@ from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.sources.base import Source
 from streams.sources.catalog import build_sources
 from streams.sources.health import source_health
-from streams.store import Store, outbox, statistics
+from streams.store import Store, browsing, outbox, statistics
 
 _APPS_SHOWN = 20
 
@@ -102,7 +102,7 @@ def _stored(settings: Settings, sources: Sequence[Source]) -> Iterator[Result]:
     apps = {}
     with _reading(settings) as (_, db):
         if db:
-            app_ids += statistics.busiest_app_ids(db, _APPS_SHOWN)
+            app_ids += browsing.busiest_app_ids(db, _APPS_SHOWN)
             apps = {app.app_id: app for app in statistics.apps(db, list(set(app_ids)))}
             for destination in outbox.health(db):
                 if destination.error:

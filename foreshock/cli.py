@@ -1,12 +1,22 @@
 """The `foreshock` command."""
 
-import importlib
-import pkgutil
-
 import typer
 
 from encoders.errors import ForeshockError
-from foreshock import commands
+from foreshock.commands.alerts import alerts
+from foreshock.commands.backfill import backfill
+from foreshock.commands.change_model import change_model
+from foreshock.commands.check import check
+from foreshock.commands.demo import demo
+from foreshock.commands.evaluate import evaluate
+from foreshock.commands.forget import forget
+from foreshock.commands.init import init
+from foreshock.commands.rank import rank
+from foreshock.commands.replay import replay
+from foreshock.commands.reprocess import reprocess
+from foreshock.commands.run import run
+from foreshock.commands.send import send
+from foreshock.commands.train import train
 
 app = typer.Typer(
     help="A real-time monitor of mobile-app quality.",
@@ -15,9 +25,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-for module in pkgutil.iter_modules(commands.__path__):
-    app.command()(getattr(importlib.import_module(f"foreshock.commands.{module.name}"), module.name))
+for command in (
+    demo,
+    init,
+    check,
+    run,
+    alerts,
+    replay,
+    send,
+    backfill,
+    train,
+    evaluate,
+    rank,
+    reprocess,
+    change_model,
+    forget,
+):
+    app.command()(command)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -12,6 +13,7 @@ from models.paging import REASONS, Standing
 from models.time import DAY_US
 from streams.clock import now_us
 from streams.files.history import History
+from streams.live import Monitor, Parcel
 from streams.pipeline import Outcome, Pipeline
 from streams.records import Batch, Reject, Tally
 from streams.replay import batches
@@ -75,9 +77,16 @@ def play_with_progress(
 ) -> Summary:
     """A replay decides who would have been told at the time. A `backfill` tells nobody."""
     summary, pipeline = Summary(), replace(pipeline, is_replay=not backfill)
-    with terminal.progress("Replaying", history.height) as advance:
+
+    def apply(batch: Batch) -> Outcome:
+        # Beside a running monitor, transactions must be as short as its own.
+        return (
+            monitor.apply(Parcel(batch, now_us(), is_history=True)) if backfill else pipeline.process(batch, now_us())
+        )
+
+    with closing(Monitor(pipeline)) as monitor, terminal.progress("Replaying", history.height) as advance:
         for batch in batches(history):
-            outcome = pipeline.process(batch, now_us(), history=backfill)
+            outcome = apply(batch)
             summary.add(outcome)
             summary.cover(batch)
             if take:

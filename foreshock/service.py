@@ -20,7 +20,6 @@ from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.kafka.publishing import OutputTopic, publishing
 from streams.live import Monitor
 from streams.pipeline import Outcome, Pipeline, Routes
-from streams.ranking.model_file import load_model as load_like_model
 from streams.sources.catalog import build_sources
 from streams.sources.health import retire_sources
 from streams.sources.polling import Intake, Poller
@@ -34,7 +33,7 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
     """Run until SIGINT or SIGTERM, or until a part fails."""
     sources = build_sources(settings.sources)
     people = routing.channels(settings.notify, settings.destinations, settings.public_url)
-    like_rates = load_like_model(settings.like_model) if settings.like_model else None
+    like_rates = settings.like_rates()
     async with AsyncExitStack() as stack:
         topics: list[OutputTopic] = []
         publisher = None
@@ -62,7 +61,7 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
             source_names=source_names,
         )
         with monitor.store.transaction() as db:
-            outbox.forget_health_except(db, [courier.destination.name for courier in couriers])
+            outbox.register(db, [courier.destination.name for courier in couriers])
             monitor.pipeline.save_alerts(db, retire_sources(db, source_names, now_us()))
 
         terminal.say(f"Listening on {address(listener)}" + (f", in the Kafka group {worker.group}" if worker else ""))

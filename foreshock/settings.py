@@ -20,7 +20,9 @@ from pydantic_settings import (
 from encoders.errors import ForeshockError
 from foreshock.notify.route import Route
 from foreshock.rules import Rules, section
+from models.ranking.model import LikeRateModel
 from streams.kafka.cluster import Cluster, Security
+from streams.ranking.model_file import load_model as load_like_model
 from streams.sources.config import Sources
 from streams.store.retention import Retention
 
@@ -77,6 +79,9 @@ class Settings(BaseSettings, Rules):
         if not self.kafka:
             return None
         return Cluster(tuple(self.kafka.split(",")), self.topic_prefix, self.partitions, self.kafka_security)
+
+    def like_rates(self) -> LikeRateModel | None:
+        return load_like_model(self.like_model) if self.like_model else None
 
     def without_outside(self) -> Self:
         """The same, but reading from and writing to no other system: simulated data must not reach real ones."""

@@ -103,6 +103,9 @@ class AlertBook(Struct):
             return None
         return _line(alert, app_id, "firing", at_us, reason)
 
+    def resolve_all(self, app_id: str, at_us: int, reason: str) -> list[Alert]:
+        return [self.resolve(app_id, at_us, alert, reason) for alert in list(self.open)]
+
     def resolve(self, app_id: str, at_us: int, alert: OpenAlert, reason: str) -> Alert:
         self.open.remove(alert)
         alert.sequence += 1

@@ -9,6 +9,7 @@ from models.alerts import Alert, AlertBook, Kind, Verdict
 from models.issues import Gist, Issue, IssueBook, Reader
 from models.reviews import MAX_COMPLAINT_RATING, Change, Posted, Review, ReviewKey
 from models.spikes import FRESH_US, Complaint, ReviewRules, SpikeWatch
+from models.spikes.recent import Recent
 from models.votes import Prediction, VoteMemory, VoteModel
 
 
@@ -26,6 +27,12 @@ class ReviewState(Struct):
         self.spikes.close(issue_id, self.clock_us)
         driven = [alert for alert in self.alerts.open if alert.finding.evidence["issue_id"] in self._aliases(issue_id)]
         return [self.alerts.resolve(app_id, self.clock_us, alert, reason) for alert in driven]
+
+    def change_model(self, app_id: str, reader: Reader, votes: VoteMemory) -> list[Alert]:
+        """Drop every vector of the old encoder. Issues keep their ids and marks, and the counts their baselines."""
+        self.votes, self.spikes.recent, self.spikes.spikes = votes, Recent(), []
+        self.issues.read_anew(reader)
+        return self.alerts.resolve_all(app_id, self.clock_us, "the model was changed")
 
     def _aliases(self, issue_id: str) -> set[str]:
         return {issue.id for issue in self.issues.issues if issue_id in (issue.id, issue.merged_into)}

@@ -18,7 +18,7 @@ from models.reviews import Change, VoteCount
 from models.spikes import ReviewRules
 from models.time import HOUR_US
 from models.votes import VoteModel
-from streams import privacy
+from streams import pinning, privacy
 from streams.paging import Pager, Timing
 from streams.records import Batch, Reject, Tally, app_events, encode_json, review_records
 from streams.store import Store, outbox, positions, rejects, states
@@ -96,7 +96,7 @@ class Pipeline:
             if not is_event.all():
                 alerting |= self._apply_reviews(db, batch.records.filter(~is_event), outcome)
             if is_event.any():
-                alerting |= self._apply_events(db, batch.records.filter(is_event), key, outcome)
+                alerting |= self._apply_events(db, batch.records.filter(is_event), key, outcome, span, history)
             outcome.decisions = self._pager.save(db, outcome.alerts, received_at_us, timing)
             if alerting and timing == "live":
                 outcome.decisions += self._pager.catch_up(db, received_at_us, alerting)
@@ -107,6 +107,7 @@ class Pipeline:
         """Return the apps that have an open alert."""
         records = review_records(rows)
         apps = states.REVIEW_STATES.lock(db, rows["app_id"].unique())
+        pinning.insist_on(db, self.model)
         ledger = states.load_ledger(db, {record.key for record in records})
         earlier = states.load_predictions(db, ledger.reviews)
 
@@ -130,11 +131,14 @@ class Pipeline:
         outcome.rejects += _refuse(rows, unknown, "the votes are for a review that has not been seen")
         return {app_id for app_id, state in apps.items() if state.alerts.open}
 
-    def _apply_events(self, db: Connection, rows: pl.DataFrame, key: bytes, outcome: Outcome) -> set[str]:
+    def _apply_events(
+        self, db: Connection, rows: pl.DataFrame, key: bytes, outcome: Outcome, span: Span | None, history: bool
+    ) -> set[str]:
         events = app_events(rows)
         events = events.with_columns(privacy.hash_devices(events, key)).drop("device_id")
         apps = states.EVENT_STATES.lock(db, events["app_id"].unique())
-        result = apply_events(apps, states.load_histories(db, events["device"]), events, self.quality_rules)
+        histories, lane = states.load_histories(db, events["device"]), span.source if span else None
+        result = apply_events(apps, histories, events, self.quality_rules, lane=lane, backfill=history)
 
         states.save_histories(db, result.histories)
         states.add_activity(db, result.activity)

@@ -85,8 +85,8 @@ async def to_monitor(url: str, token: str | None) -> AsyncIterator[Sender]:
             refused = msgspec.json.decode(answer.raise_for_status().content, type=_Receipt).rejects
         except (httpx.HTTPStatusError, msgspec.DecodeError):
             raise ForeshockError(f"{where} did not take the records: HTTP {answer.status_code}") from None
-        origins = chunk.select("source", "position")
-        return [Reject(*origins.row(reject.position - 1), reject.reason, reject.record) for reject in refused]
+        sources, positions = chunk["source"], chunk["position"]
+        return [Reject(sources[r.position - 1], positions[r.position - 1], r.reason, r.record) for r in refused]
 
     async with httpx.AsyncClient(base_url=url, headers=headers, timeout=_PATIENCE_S) as client:
         yield send

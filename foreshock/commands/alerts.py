@@ -58,18 +58,14 @@ def alerts(
         raise BadParameter(f"use: foreshock alerts {action} {_OPERANDS[action]}")
 
     from contextlib import closing
-    from pathlib import Path
 
-    from encoders.errors import ForeshockError
     from foreshock.listing import Listing
     from foreshock.settings import load_settings
     from foreshock.terminal import say
     from streams.store import Store
 
     location = load_settings(store=store).store.get_secret_value()
-    if "://" not in location and not Path(location).exists():
-        raise ForeshockError(f"there is no store {location}: give the running monitor's with --store")
-    with closing(Store.open(location)) as opened:
+    with closing(Store.open(location, create=False)) as opened:
         listing = Listing(opened, limit, as_json)
         if action == "list":
             listing.alerts(app, None if everything else "firing")

@@ -40,6 +40,7 @@ def replay(
     outputs = Outputs(out)
     if clashes := {path.resolve() for path in outputs.paths} & {path.resolve() for path in expand(files)}:
         raise ForeshockError(f"the results would overwrite the input {clashes.pop()}: choose another --out")
+    like_rates = settings.like_rates()
     history = read(files)
     vote_model = load_model(settings.model, settings.device)
     with scratch_store() as store:
@@ -48,7 +49,7 @@ def replay(
             outputs.start()
             summary = play_with_progress(pipeline, history, outputs.add)
             outputs.finish(store)
-            write_report(out / "report.html", store, summary)
+            write_report(out / "report.html", store, summary, model=vote_model, like_rates=like_rates)
             if openmetrics:
                 write_history(out / "metrics.txt", store)
         except OSError as error:

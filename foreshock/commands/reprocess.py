@@ -24,7 +24,7 @@ def reprocess(
     from foreshock.settings import load_settings
     from streams.kafka import reprocessing
     from streams.live import Monitor
-    from streams.pinning import pinned_model
+    from streams.pinning import is_pinned, pinned_model
     from streams.store import Store
 
     try:
@@ -46,7 +46,7 @@ def reprocess(
                     advance(offsets)
 
     with closing(Store.open(store)) as opened:
-        if opened.fact("model_name") and not opened.fact("reprocessing"):
+        if is_pinned(opened) and not opened.fact("reprocessing"):
             raise ForeshockError(f"the store {opened.name} is in use: reprocess into a fresh one")
         opened.settle("reprocessing", "begun")
         pipeline = settings.pipeline(opened, pinned_model(opened, settings.model, settings.device))

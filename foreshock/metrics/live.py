@@ -82,8 +82,7 @@ class Metrics(Collector):
             yield Reading(catalogue.DELIVERY_FAILURES, (courier.destination.name,), courier.failures)
 
     def _stored(self) -> Iterator[Reading]:
-        destinations = [courier.destination.name for courier in self._couriers]
         with self._store.reading() as db:
-            yield from stored.of_monitor(db, destinations, self._source_names)
+            yield from stored.of_monitor(db, self._source_names)
             for app in statistics.apps(db, browsing.busiest_app_ids(db, catalogue.MAX_APPS)):
                 yield from stored.of_app(db, app, self._like_rates)

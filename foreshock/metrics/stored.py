@@ -23,13 +23,13 @@ class Reading(NamedTuple):
     value: float | None
 
 
-def of_monitor(db: Connection, destinations: Collection[str], sources: Collection[str] | None) -> Iterator[Reading]:
+def of_monitor(db: Connection, sources: Collection[str] | None) -> Iterator[Reading]:
     firing = browsing.firing_counts(db)
     for kind in get_args(Kind):
         for severity in get_args(Severity):
             yield Reading(catalogue.FIRING, (kind, severity), firing[kind, severity])
-    unused = {name: outbox.DestinationHealth(name) for name in destinations}
-    for name, health in (unused | {health.name: health for health in outbox.health(db)}).items():
+    for health in outbox.health(db):
+        name = health.name
         yield Reading(catalogue.OUTBOX, (name,), health.waiting)
         yield Reading(catalogue.DESTINATION_UP, (name,), not health.failing_since_us)
         yield Reading(catalogue.DESTINATION_BROKEN, (name,), health.is_broken)

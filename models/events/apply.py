@@ -163,7 +163,7 @@ def _detect(
         own = packed[start * SIGNAL.itemsize : end * SIGNAL.itemsize]
         if not state.watch.try_to_queue(own, lost):
             for index, verdict in state.watch.run(own, state.platforms, rules(app_id)):
-                if alert := verdict.announce(state.alerts, app_id, int(clock_us[start + index])):
+                if alert := state.alerts.announce(app_id, int(clock_us[start + index]), "quality_drop", verdict):
                     alerts.append(alert)
     return alerts
 

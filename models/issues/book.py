@@ -6,7 +6,7 @@ from math import log2, sqrt
 import numpy as np
 from msgspec import Struct
 
-from models.issues.gists import ALIKE, Gist, Reader, pack, quantise, unpack
+from models.issues.gists import ALIKE, Gist, Reader, centre_of, pack, quantise, unpack
 from models.issues.issue import Issue
 from models.issues.wording import TITLE_CHARS, excerpt
 from models.reviews import Review
@@ -68,6 +68,11 @@ class IssueBook(Struct, omit_defaults=True):
         for issue in self.issues:
             if issue.merged_into == source.id:
                 issue.merged_into = target.id
+
+    def read_anew(self, reader: Reader) -> None:
+        """After a change of encoder, find each issue's centre again from its title and quotes."""
+        centres = (centre_of(reader.subjects([i.title, *(quote.text for quote in i.quotes)])) for i in self.issues)
+        self.centres = bytearray(b"".join(map(pack, centres)))
 
     @property
     def is_full(self) -> bool:

@@ -31,10 +31,10 @@ class Reader:
         def embed(texts: Sequence[str]) -> NDArray[np.float64]:
             return _leading(encoder.encode(texts))
 
-        self.title = Titler(embed)
+        self._embed, self.title = embed, Titler(embed)
         self._grumbles, self._problems = embed(GRUMBLES), embed(PROBLEMS)
         self._displeasure = np.linalg.svd(self._grumbles, full_matrices=False).Vh[:_GRUMBLE_DIRECTIONS]
-        one, other = (self._subjects(embed(texts)) for texts in zip(*PARAPHRASES, strict=True))
+        one, other = map(self.subjects, zip(*PARAPHRASES, strict=True))
         #: Two gists are taken for one problem from this likeness on. Encoders differ in scale, so it is measured.
         self.same_issue = round(round(float((one * other).sum(axis=1).mean()), 2) * ALIKE)
 
@@ -45,6 +45,9 @@ class Reader:
         floor = np.array([_SHORT_GRUMBLE if len(text.encode()) <= _SHORT_BYTES else _LONG_GRUMBLE for text in texts])
         is_empty = (grumble > np.maximum(problem, floor)).tolist()
         return [None if empty else row for row, empty in zip(quantise(self._subjects(leading)), is_empty, strict=True)]
+
+    def subjects(self, texts: Sequence[str]) -> Vectors:
+        return self._subjects(self._embed(texts))
 
     def _subjects(self, leading: NDArray[np.float64]) -> Vectors:
         return unit_rows(leading - leading @ self._displeasure.T @ self._displeasure)

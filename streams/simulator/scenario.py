@@ -92,7 +92,7 @@ def demo_scenario() -> Scenario:
         first_version="4.0",
         releases=(
             Release("4.1", day=7.4, rollout_days=2),
-            Release("4.2", day=20.4, rollout_days=0.1, install_loss=0.3, update_loss=0.04, complaints_per_day=160),
+            Release("4.2", day=20.4, rollout_days=0.1, install_loss=0.3, update_loss=0.04, complaints_per_day=320),
         ),
         platforms=(Platform("android", 0.8), Platform("ios", 0.2, reports_uninstalls=False)),
     )

@@ -26,12 +26,16 @@ def app_ids_with(db: Connection, text: str, after: str, limit: int) -> list[str]
 def busiest_app_ids(db: Connection, limit: int) -> list[str]:
     """By the records of each app's busier stream, which an index on them gives without a scan."""
     query = select(app_states.c.app_id).where(app_states.c.records > 0)
-    found = db.scalars(query.order_by(app_states.c.records.desc(), app_states.c.app_id).limit(2 * limit))
+    found = db.scalars(query.order_by(app_states.c.records.desc(), app_states.c.app_id.desc()).limit(2 * limit))
     return list(dict.fromkeys(found))[:limit]
 
 
 def app_count(db: Connection) -> int:
     return db.scalar(select(func.count(app_states.c.app_id.distinct())).where(app_states.c.records > 0)) or 0
+
+
+def review_count(db: Connection) -> int:
+    return db.scalar(select(func.count()).select_from(reviews)) or 0
 
 
 def firing_counts(db: Connection) -> Counter[tuple[Kind, Severity]]:

@@ -23,15 +23,22 @@ class StoreUnavailable(ForeshockError):
 
 class Store:
     def __init__(self, url: URL, *, durable: bool = True) -> None:
-        self.name = url.database if url.get_backend_name() == "sqlite" else url.set(query={}).render_as_string()
+        self.name = (
+            url.database
+            if url.get_backend_name() == "sqlite"
+            else url.set(drivername="postgresql", query={}).render_as_string()
+        )
         self._engine = _sqlite(url, durable) if url.get_backend_name() == "sqlite" else _postgresql(url)
         # SQLite's own busy handler polls, which would let a stream of batches starve the other writers.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self._is_sqlite else nullcontext()
 
     @classmethod
-    def open(cls, location: str) -> Self:
+    def open(cls, location: str, *, create: bool = True) -> Self:
         """Open a SQLite file or a database URL, creating or upgrading the schema."""
-        store = cls(_url(location))
+        url = _url(location)
+        if not create and url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
+            raise ForeshockError(f"there is no store {url.database}: give the monitor's with --store")
+        store = cls(url)
         try:
             store._migrate()
         except exc.DatabaseError as error:

@@ -71,9 +71,11 @@ def save_health(db: Connection, state: DestinationHealth) -> None:
     bulk.upsert(db, facts, {"name": [_HEALTH + state.name], "value": [msgspec.json.encode(state).decode()]})
 
 
-def forget_health_except(db: Connection, names: Collection[str]) -> None:
-    kept = [_HEALTH + name for name in names]
+def register(db: Connection, names: Collection[str]) -> None:
+    """These are the destinations now. Messages for any other stay in the outbox, in case it returns."""
+    kept = {_HEALTH + name: msgspec.json.encode(DestinationHealth(name)).decode() for name in sorted(names)}
     db.execute(delete(facts).where(facts.c.name.startswith(_HEALTH), facts.c.name.not_in(kept)))
+    bulk.insert(db, facts, bulk.columns_of(["name", "value"], kept.items()), "ON CONFLICT DO NOTHING")
 
 
 def take_lease(db: Connection, name: str, holder: str, now_us: int, until_us: int) -> bool:

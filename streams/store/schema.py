@@ -51,6 +51,7 @@ app_states = Table(
     Column("clock_us", BigInteger),
     Column("records", BigInteger),
     Column("state", LargeBinary),
+    Index("app_states_by_records", "records", "app_id"),
 )
 
 reviews = Table(
@@ -65,7 +66,7 @@ reviews = Table(
     *(Column(name, Text, nullable=False) for name in ("language", "country", "store")),
     Column("observed_at_us", BigInteger),
     Column("votes", Integer),
-    Index("reviews_by_time", "app_id", "posted_at_us"),
+    Index("reviews_by_time", "app_id", "posted_at_us", "rating"),
 )
 
 predictions = Table(

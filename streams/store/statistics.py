@@ -11,6 +11,7 @@ from models.events import EventState
 from models.review_stream import ReviewState
 from models.time import DAY_US, HOUR_US
 from streams.store.schema import ACTIVITY_COUNTS, activity, app_states
+from streams.store.series import RATIO_BASES
 from streams.store.states import EVENT_STATES, REVIEW_STATES
 
 WINDOWS_US = {"1h": HOUR_US, "24h": DAY_US, "7d": 7 * DAY_US}
@@ -55,22 +56,15 @@ class Rolling(Struct, frozen=True):
 
     def ratios(self) -> dict[str, float | None]:
         """None means no data: a platform that reports no uninstalls has no perfect score."""
-        bases = {"sd_u": "new_devices", "du": "installs", "ud": "uninstalls"}
         return {
             name: self.counts[name] / self.counts[base] if self.reports_uninstalls and self.counts[base] > 0 else None
-            for name, base in bases.items()
+            for name, base in RATIO_BASES.items()
         }
 
 
 def app_ids(db: Connection, after: str = "", limit: int | None = None) -> list[str]:
     query = select(app_states.c.app_id).where(app_states.c.app_id > after, app_states.c.records > 0).distinct()
     return list(db.scalars(query.order_by(app_states.c.app_id).limit(limit)))
-
-
-def busiest_app_ids(db: Connection, limit: int) -> list[str]:
-    records = func.sum(app_states.c.records)
-    query = select(app_states.c.app_id).group_by(app_states.c.app_id).having(records > 0)
-    return list(db.scalars(query.order_by(records.desc(), app_states.c.app_id).limit(limit)))
 
 
 def apps(db: Connection, wanted: list[str]) -> Iterator[App]:

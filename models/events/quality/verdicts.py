@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from models.alerts import Alert, AlertBook, Finding, Severity
+from models.alerts import Cleared, Raised, Severity, Verdict
 from models.events.quality.findings import decay_finding, decay_subject, drop_finding, drop_subject
 from models.events.quality.incident import Incident, blame
 from models.events.quality.platform import PlatformRecord
@@ -16,27 +16,6 @@ from models.time import DAY_US, HOUR_US
 
 # Checks come faster once a score is within this many standard deviations of a page.
 _UNEASY_MARGIN = 1.2
-
-
-class Raised(NamedTuple):
-    finding: Finding
-    reason: str
-
-    def announce(self, book: AlertBook, app_id: str, at_us: int) -> Alert | None:
-        return book.fire(app_id, at_us, self.finding, self.reason)
-
-
-class Cleared(NamedTuple):
-    subject: str
-    reason: str
-
-    def announce(self, book: AlertBook, app_id: str, at_us: int) -> Alert | None:
-        # Someone may have resolved it by hand.
-        alert = book.find("quality_drop", self.subject)
-        return book.resolve(app_id, at_us, alert, self.reason) if alert else None
-
-
-Verdict = Raised | Cleared
 
 
 class _Rise(NamedTuple):

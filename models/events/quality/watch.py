@@ -6,13 +6,14 @@ from typing import Literal
 import numpy as np
 from msgspec import Struct
 
+from models.alerts import Verdict
 from models.events.actions import QUICK_US
 from models.events.arrays import Ints
 from models.events.quality.baseline import MIN_DAYS
 from models.events.quality.platform import PlatformRecord
 from models.events.quality.rules import QualityRules
 from models.events.quality.signals import KINDS, SIGNAL, SLOT_US, Signals, is_loss
-from models.events.quality.verdicts import PlatformWatch, Verdict
+from models.events.quality.verdicts import PlatformWatch
 from models.events.releases import platform_of, version_of
 from models.time import DAY_US, HOUR_US, MINUTE_US
 

@@ -62,6 +62,9 @@ def upgrade() -> None:
         sa.Column("state", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("stream", "app_id"),
     )
+    with op.batch_alter_table("app_states", schema=None) as batch_op:
+        batch_op.create_index("app_states_by_records", ["records", "app_id"], unique=False)
+
     op.create_table(
         "cursors",
         sa.Column("source", sa.Text(), nullable=False),
@@ -155,4 +158,4 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("app_id", "review_id"),
     )
     with op.batch_alter_table("reviews", schema=None) as batch_op:
-        batch_op.create_index("reviews_by_time", ["app_id", "posted_at_us"], unique=False)
+        batch_op.create_index("reviews_by_time", ["app_id", "posted_at_us", "rating"], unique=False)

@@ -1,0 +1,29 @@
+from typing import Annotated
+
+from typer import Argument
+
+from foreshock import options
+
+
+def change_model(
+    model: Annotated[str, Argument(metavar="MODEL", help="A vote model's folder, or static or transformer.")],
+    store: options.Store = None,
+    device: options.Device = None,
+) -> None:
+    """Move a store to another model. Stop its monitors first."""
+    from contextlib import closing
+
+    from foreshock import terminal
+    from foreshock.settings import load_settings
+    from models.votes import load_model
+    from streams import remodelling
+    from streams.store import Store, browsing
+
+    settings = load_settings(store=store, device=device)
+    vote_model = load_model(model, settings.device)
+    with closing(Store.open(settings.store.get_secret_value(), create=False)) as opened:
+        with opened.reading() as db:
+            reviews = browsing.review_count(db)
+        with terminal.progress("Reading reviews again", reviews) as advance:
+            remodelling.change_model(opened, vote_model, advance)
+        terminal.say(f"{opened.name} now uses {vote_model.description}, which has read its {reviews:,} reviews.")

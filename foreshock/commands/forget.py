@@ -1,0 +1,31 @@
+from typing import Annotated
+
+from typer import Argument, Option, confirm
+
+from foreshock import options
+
+
+def forget(
+    app: Annotated[str, Argument(metavar="APP", help="The app's id.")],
+    review: Annotated[str | None, Option(metavar="ID", help="Only this review's words.")] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
+    store: options.Store = None,
+) -> None:
+    """Delete an app's data, or one review's, from the store."""
+    from contextlib import closing
+
+    from foreshock import terminal
+    from foreshock.settings import load_settings
+    from streams import forgetting
+    from streams.clock import now_us
+    from streams.store import Store
+
+    what = terminal.plain(f"all data of {app}" if review is None else f"the review {review} of {app}")
+    with closing(Store.open(load_settings(store=store).store.get_secret_value(), create=False)) as opened:
+        if not yes:
+            confirm(f"Delete {what} from {opened.name}?", abort=True)
+        if review is None:
+            forgetting.forget_app(opened, app, now_us())
+        else:
+            forgetting.forget_review(opened, app, review)
+    terminal.say(f"Deleted {what}.")

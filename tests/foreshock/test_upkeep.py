@@ -1,0 +1,144 @@
+"""Looking after a store: changing its model, deleting from it, backing it up."""
+
+import json
+import sqlite3
+import subprocess
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+from sqlalchemy import select
+
+from encoders.errors import ForeshockError
+from streams import forgetting, remodelling, triage
+from streams.pinning import pinned_model
+from streams.pipeline import Pipeline, Routes
+from streams.records import Batch, decode_json, split_votes
+from streams.simulator import App, Release, Scenario, simulate
+from streams.store import Store, alerts, issues, outbox, schema, states
+from tests.faults import contents
+from tests.product import close_to, foreshock
+from tests.records import review
+from tests.servers.postgres import local_programs
+
+APP, OTHER = "simulated.bad", "simulated.calm"
+BAD_RELEASE = Release("2.0", day=9.5, complaints_per_day=200)
+
+
+def batch(lines):
+    decoded = decode_json(lines, range(len(lines)), "test")
+    return Batch(split_votes(decoded.records, 0), decoded.rejects)
+
+
+@pytest.fixture(scope="module")
+def lines():
+    scenario = Scenario((App(APP, 3, reviews_per_day=30, releases=(BAD_RELEASE,)), App(OTHER, 3, 10)), days=10)
+    return simulate(scenario, seed=2).write_ndjson().splitlines()
+
+
+@pytest.fixture
+def pipeline(store, lines):
+    filled = Pipeline(store, pinned_model(store, "static", "cpu"), routes=Routes(alerts=["feed"]))
+    filled.process(batch(lines))
+    return filled
+
+
+def everything(store):
+    with store.reading() as db:
+        return repr(
+            [db.execute(select(table)).all() for table in schema.metadata.sorted_tables if table.name != "outbox"]
+        )
+
+
+def test_changing_the_model_keeps_issues_and_totals_and_locks_the_old_one_out(pipeline):
+    store, before = pipeline.store, contents(pipeline.store)
+    with store.reading() as db:
+        login = issues.of_app(db, APP)[0]
+    triage.rename(store, APP, login.id, "Login")
+    other = replace(pipeline.model, name="other", fingerprint="other", encoder=Mirrored(pipeline.model.encoder))
+
+    def cut_off(reviews):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        remodelling.change_model(store, other, cut_off)
+    with pytest.raises(ForeshockError, match="being changed"):
+        pinned_model(store, "static", "cpu")
+    remodelling.change_model(store, other, lambda reviews: None)
+
+    after = contents(store)
+    assert (after["totals"], after["reviews"]) == (before["totals"], before["reviews"])
+    assert after["predictions"] != close_to(before["predictions"])
+    assert [line["issue_id"] for line in after["predictions"].values()] == [
+        line["issue_id"] for line in before["predictions"].values()
+    ]
+    again = batch([json.dumps(review("again", app_id=APP, text=login.quotes[0].text))])
+    with pytest.raises(ForeshockError, match="pinned to the model other"):
+        pipeline.process(again)
+    assert [line.issue_id for line in Pipeline(store, other).process(again).predictions] == [login.id]
+
+
+class Mirrored:
+    """The same meanings in another space."""
+
+    def __init__(self, encoder):
+        self.dimensions, self._encoder = encoder.dimensions, encoder
+
+    def __getattr__(self, name):
+        return getattr(self._encoder, name)
+
+    def encode(self, texts):
+        return -self._encoder.encode(texts)
+
+
+def test_forgetting_an_app_leaves_nothing_of_it_but_the_end_of_its_alerts(pipeline):
+    store = pipeline.store
+    pipeline.process(batch([json.dumps(review(app_id=APP, rating=9))]))
+    kept = contents(store)["totals"][OTHER]
+    forgetting.forget_app(store, APP, now_us=1)
+    assert APP not in everything(store)
+    assert contents(store)["totals"] == {OTHER: kept}
+    with store.reading() as db:
+        queued = [json.loads(message.payload) for message in outbox.waiting(db, "feed", 99)]
+    assert {line["status"] for line in queued if line["app_id"] == APP} == {"resolved"}
+
+
+def test_forgetting_a_review_removes_its_words_everywhere_and_for_good(store, lines):
+    records = [json.loads(line) for line in lines]
+    pipeline = Pipeline(store, pinned_model(store, "static", "cpu"), routes=Routes(alerts=["feed"]))
+    quote = next(a for a in pipeline.process(batch(lines)).alerts if a.severity == "critical").evidence["quotes"][0]
+    quoted = [record for record in records if quote.rstrip("…") in (record["text"] or "")]
+    for record in quoted:
+        forgetting.forget_review(store, record["app_id"], record["review_id"])
+    pipeline.process(batch([json.dumps(record) for record in quoted]))
+
+    with store.reading() as db:
+        left = [
+            *db.execute(select(schema.reviews.c.text)).scalars(),
+            *(json.dumps(line.evidence, ensure_ascii=False) for line in alerts.latest(db, APP, None, 99)),
+            *(message.payload.decode() for message in outbox.waiting(db, "feed", 99)),
+            repr(states.REVIEW_STATES.read(db, [APP])).replace("\\'", "'"),
+        ]
+    assert not [text for text in left if quote.rstrip("…") in text]
+
+
+def test_the_commands(pipeline, store_url, tmp_path):
+    assert "has no app absent" in foreshock(tmp_path, "forget", "absent", "--yes", store=store_url, status=1).stderr
+    foreshock(tmp_path, "forget", OTHER, "--yes", store=store_url)
+    assert "now uses static" in foreshock(tmp_path, "change-model", "static", store=store_url).stdout
+    assert list(contents(pipeline.store)["totals"]) == [APP]
+
+
+def test_a_backup_made_as_the_docs_say_restores_and_goes_on(pipeline, store_url, lines, request, tmp_path):
+    if "://" in store_url:
+        restored, programs = request.getfixturevalue("postgres").new_database(), local_programs()
+        subprocess.run([programs / "pg_dump", "--format=custom", "-f", tmp_path / "dump", store_url], check=True)
+        subprocess.run([programs / "pg_restore", "-d", restored, tmp_path / "dump"], check=True)
+    else:
+        restored = str(tmp_path / "backup.db")
+        with closing(sqlite3.connect(store_url)) as db:
+            db.execute("VACUUM INTO ?", [restored])
+
+    with closing(Store.open(restored)) as store:
+        assert contents(store) == contents(pipeline.store)
+        assert Pipeline(store, pinned_model(store, None, "cpu")).process(batch(lines[-200:])).tally.repeated == 200
