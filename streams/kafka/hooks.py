@@ -62,6 +62,9 @@ class _Consumer(driver.Consumer):
 class BatchingApp(faust.App):
     start_offsets: StartOffsets
 
+    def _create_directories(self) -> None:
+        """Faust would make a folder for tables, which are not used here."""
+
     def _new_transport(self) -> Any:
         transport: Any = super()._new_transport()
         transport.Consumer = _Consumer
