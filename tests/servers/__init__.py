@@ -1,4 +1,4 @@
-"""Real servers for the tests and benchmarks, on loopback: in Docker where an engine answers, else from local programs."""
+"""Real servers for the tests and benchmarks, on loopback: in Docker where it answers, else from local programs."""
 
 import os
 import socket
