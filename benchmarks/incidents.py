@@ -20,6 +20,7 @@ from models.time import HOUR_US
 
 #: Complaints a day, and the days simulated.
 CALM_SIZES = {1 / 7: 3650, 1: 1100, 10: 365, 100: 60, 1000: 14}
+WAVE_SIZES = (1, 10, 100)
 CALM_APPS = ("com.fampay.in", "com.ubercab", "com.whatsapp", "com.openai.chatgpt")
 DAY_NOISE = 0.2
 #: The app that lends its complaints on a subject, and the words that pick them.
@@ -48,22 +49,30 @@ def arrivals(per_day, days, rng):
     return np.sort(starts_us + rng.integers(HOUR_US, size=len(starts_us))).tolist()
 
 
+def calm_alerts(player, pairs, per_day, days, rng, wave_days=0):
+    """The alerts on a calm copy. In its last `wave_days`, reviews of every rating come five times as fast."""
+    rate = per_day * len(pairs) / sum(review.rating <= 2 for review, _ in pairs)
+    wave_us = [at_us + (days - wave_days) * 24 * HOUR_US for at_us in arrivals(4 * rate, wave_days, rng)]
+    times_us = sorted(arrivals(rate, days, rng) + wave_us)
+    # Each pass is a new shuffle, so that a text seldom meets itself.
+    order = np.concatenate([rng.permutation(len(pairs)) for _ in range(len(times_us) // len(pairs) + 1)])
+    stream = [
+        (replace(pairs[n][0], posted_at_us=at_us, updated_at_us=at_us, app_version=""), pairs[n][1])
+        for n, at_us in zip(order.tolist(), times_us, strict=False)
+    ]
+    return play(player.stream("calm"), stream)[1]
+
+
 def calm(player, reviews, rng):
     sources = [player.read(reviews.filter(app_id=app).tail(12_000)) for app in CALM_APPS]
     for per_day, days in CALM_SIZES.items():
-        fired, years = Counter(), 0.0
-        for pairs in sources:
-            complaints = sum(review.rating <= 2 for review, _ in pairs)
-            times_us = arrivals(per_day * len(pairs) / complaints, days, rng)
-            # Each pass is a new shuffle, so that a text seldom meets itself.
-            order = np.concatenate([rng.permutation(len(pairs)) for _ in range(len(times_us) // len(pairs) + 1)])
-            stream = [
-                (replace(pairs[n][0], posted_at_us=at_us, updated_at_us=at_us, app_version=""), pairs[n][1])
-                for n, at_us in zip(order.tolist(), times_us, strict=False)
-            ]
-            fired.update(f"{line.severity} {line.evidence['scope']}" for line in play(player.stream("calm"), stream)[1])
-            years += (days - 7) / 365
-        print(f"{per_day:8.2f} complaints a day, {years:5.2f} app-years: {dict(fired)}")
+        lines = [line for pairs in sources for line in calm_alerts(player, pairs, per_day, days, rng)]
+        fired = Counter(f"{line.severity} {line.evidence['scope']}" for line in lines)
+        print(f"{per_day:8.2f} complaints a day, {len(sources) * (days - 7) / 365:5.2f} app-years: {dict(fired)}")
+    for per_day in WAVE_SIZES:
+        waves = [calm_alerts(player, pairs, per_day, 14, rng, wave_days=2) for pairs in sources * 5]
+        paged = sum(any(line.severity == "critical" for line in lines) for lines in waves)
+        print(f"{per_day:8.2f} complaints a day: {paged} of {len(waves)} fivefold waves paged")
 
 
 def real(player, reviews, rng):

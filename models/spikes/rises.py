@@ -22,6 +22,8 @@ _CROWD_DISCOUNT = 1.0
 _CHANCE_PART = 1.0
 # Better ratings that are this surprising mean more traffic. A share is steadier than a count, so it weighs more.
 _TRAFFIC_ABOVE, _SHARE_WEIGHT = 2.0, 1.6
+# A short window holds too few better ratings to show more traffic, so longer ones are looked at too.
+_TRAFFIC_SPANS_US = (0, 3 * HOUR_US, 12 * HOUR_US)
 # A release brings reviews of every kind, a bad one too, so any sign of a higher share is then enough.
 _SHARE_WEIGHT_AT_RELEASE = 5.0
 # Those who update first are harder to please, so a version is compared with twice the usual odds of a complaint.
@@ -54,18 +56,24 @@ def in_window(volume: Volume, setting: Setting, end_us: int, span_us: int) -> Ri
     if setting.paged_since_us is not None:
         expected = max(expected, _daily_level(volume, setting.paged_since_us, end_us - span_us) * days)
     found = surprise.of_count(count, expected) - _WINDOWS[span_us]
-    if found > _CHANCE_PART and (others := _traffic(volume, usual, end_us, span_us)):
-        release_us = released_us(setting.versions, end_us)
-        came_with_release = release_us and not _traffic(volume, usual, release_us - 1, DAY_US)
-        weight = _SHARE_WEIGHT_AT_RELEASE if came_with_release else _SHARE_WEIGHT
-        found = min(found, weight * surprise.of_share(count, count + others, usual.share))
+    if found > _CHANCE_PART and (weight := _share_weight(volume, setting, end_us, span_us)):
+        reviews = count + volume.others.count(end_us, span_us)
+        found = min(found, weight * surprise.of_share(count, reviews, usual.share))
     return Rise("app", found, count, expected, end_us - span_us, end_us)
 
 
-def _traffic(volume: Volume, usual: Baseline, end_us: int, span_us: int) -> int:
-    """The better ratings in a window, if they too are far above the usual, as when a store features the app. Else 0."""
-    others = volume.others.count(end_us, span_us)
-    return others if surprise.of_count(others, usual.others_per_day * span_us / DAY_US) > _TRAFFIC_ABOVE else 0
+def _share_weight(volume: Volume, setting: Setting, end_us: int, span_us: int) -> float | None:
+    """If better ratings are far above the usual too, as when a store features the app, the share must also rise."""
+
+    def is_busier(end_us: int, span_us: int) -> bool:
+        usual = setting.usual.others_per_day * span_us / DAY_US
+        return surprise.of_count(volume.others.count(end_us, span_us), usual) > _TRAFFIC_ABOVE
+
+    release_us = released_us(setting.versions, end_us)
+    if release_us and not is_busier(release_us - 1, DAY_US):
+        return _SHARE_WEIGHT_AT_RELEASE if is_busier(end_us, span_us) else None
+    spans_us = {max(span_us, longer_us) for longer_us in _TRAFFIC_SPANS_US}
+    return _SHARE_WEIGHT if any(is_busier(end_us, span_us) for span_us in spans_us) else None
 
 
 def _windows(at_us: int, clock_us: int) -> Iterator[tuple[int, int]]:

@@ -79,6 +79,13 @@ def test_more_traffic_of_the_same_quality_pages_nobody(model):
     assert Core(model).feed(in_time(usual(14), usual(2, 50, first_day=12, seed=1))).pages == []
 
 
+@pytest.mark.parametrize(("is_busier", "pages"), [(True, 0), (False, 1)])
+def test_a_handful_of_complaints_is_judged_by_the_traffic_of_the_hours_before(model, is_busier, pages):
+    wave = usual(0.5, 40, first_day=12, seed=1) if is_busier else []
+    handful = written(["Worst app ever"], 12.5, 1 / 72, 6 * 72)
+    assert len(Core(model).feed(in_time(usual(12.5), wave, handful)).pages) == pages
+
+
 def test_a_gap_in_the_data_is_not_taken_for_calm(model):
     assert Core(model).feed(written(EVERYDAY, 0, 10, 30)).feed(written(EVERYDAY, 60, 5, 30)).spikes() == []
 
