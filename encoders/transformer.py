@@ -42,7 +42,12 @@ class Backbone:
         if Path(name_or_folder).is_dir():
             name_or_folder = str(Path(name_or_folder).resolve())
         dtype = torch.float16 if device == "cuda" and not for_training else torch.float32
-        network = pretrained(transformers.AutoModelForTextEncoding, name_or_folder, dtype=dtype)
+        # For a model with a decoder, such as T5, this takes the encoder alone.
+        is_listed = (
+            type(pretrained(transformers.AutoConfig, name_or_folder)) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
+        )
+        kind = transformers.AutoModelForTextEncoding if is_listed else transformers.AutoModel
+        network = pretrained(kind, name_or_folder, dtype=dtype)
         return cls(pretrained(transformers.AutoTokenizer, name_or_folder), network.to(device), device)
 
     @property

@@ -33,6 +33,13 @@ def test_a_vector_does_not_depend_on_its_batch(t5):
     assert encoder.encode([]).shape == (0, encoder.dimensions)
 
 
+def test_a_backbone_need_not_be_a_t5(t5, tmp_path):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    transformers.MPNetModel(transformers.MPNetConfig(vocab_size=200, **sizes)).save_pretrained(tmp_path)
+    Backbone.load(t5, "cpu").tokenizer.save_pretrained(tmp_path)
+    assert Backbone.load(str(tmp_path), "cpu").embed(TEXTS[:3]).shape == (3, 8)
+
+
 def test_a_folder_without_a_backbone_is_a_clear_error(tmp_path):
     with pytest.raises(ForeshockError, match="give a Hugging Face name or a folder"):
         Backbone.load(str(tmp_path), "cpu")
