@@ -105,6 +105,8 @@ def _stored(settings: Settings, sources: Sequence[Source]) -> Iterator[Result]:
             app_ids += browsing.busiest_app_ids(db, _APPS_SHOWN)
             apps = {app.app_id: app for app in statistics.apps(db, list(set(app_ids)))}
             for destination in outbox.health(db):
+                if destination.waiting:
+                    yield Result("note", f"destination {destination.name}", f"{destination.waiting:,} messages wait")
                 if destination.error:
                     yield Result(
                         "note", f"destination {destination.name}", f"its last delivery failed: {destination.error}"

@@ -53,7 +53,7 @@ class Summary:
             f"Predictions: {self.predictions:,}. "
             f"Alerts: {len(critical):,} critical, {len(alerts - critical):,} warning."
         )
-        if self.span_us and all(standing.decision != "history" for standing in self.decisions):
+        if self.span_us:
             self._show_paging()
 
     def _show_paging(self) -> None:
@@ -80,15 +80,14 @@ def play_with_progress(
 
     def apply(batch: Batch) -> Outcome:
         # Beside a running monitor, transactions must be as short as its own.
-        return (
-            monitor.apply(Parcel(batch, now_us(), is_history=True)) if backfill else pipeline.process(batch, now_us())
-        )
+        return monitor.apply(Parcel.of_history(batch)) if backfill else pipeline.process(batch, now_us())
 
     with closing(Monitor(pipeline)) as monitor, terminal.progress("Replaying", history.height) as advance:
         for batch in batches(history):
             outcome = apply(batch)
             summary.add(outcome)
-            summary.cover(batch)
+            if not backfill:
+                summary.cover(batch)
             if take:
                 take(outcome)
             advance(batch.records.height)

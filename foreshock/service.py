@@ -19,6 +19,7 @@ from streams.delivery import Courier
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.kafka.publishing import OutputTopic, publishing
 from streams.live import Monitor
+from streams.paging import LIVE_SINCE
 from streams.pipeline import Outcome, Pipeline, Routes
 from streams.sources.catalog import build_sources
 from streams.sources.health import retire_sources
@@ -31,8 +32,11 @@ if TYPE_CHECKING:
 
 async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket) -> None:
     """Run until SIGINT or SIGTERM, or until a part fails."""
+    terminal.outlast_the_reader()
     sources = build_sources(settings.sources)
-    people = routing.channels(settings.notify, settings.destinations, settings.public_url)
+    with pipeline.store.reading() as db:
+        known = {health.name: health.fingerprint for health in outbox.health(db)}
+    people = routing.channels(settings.notify, settings.destinations, settings.public_url, known)
     like_rates = settings.like_rates()
     async with AsyncExitStack() as stack:
         topics: list[OutputTopic] = []
@@ -60,8 +64,9 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
             like_rates=like_rates,
             source_names=source_names,
         )
+        monitor.store.settle(LIVE_SINCE, str(now_us()))
         with monitor.store.transaction() as db:
-            outbox.register(db, [courier.destination.name for courier in couriers])
+            outbox.register(db, {courier.destination.name: courier.destination.fingerprint for courier in couriers})
             monitor.pipeline.save_alerts(db, retire_sources(db, source_names, now_us()))
 
         terminal.say(f"Listening on {address(listener)}" + (f", in the Kafka group {worker.group}" if worker else ""))

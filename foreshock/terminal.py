@@ -56,6 +56,11 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
         yield lambda done: bar.advance(task, done)
 
 
+def outlast_the_reader() -> None:
+    """A service goes on in silence when its output is closed, where a command would exit."""
+    console.on_broken_pipe = lambda: setattr(console, "quiet", True)  # type: ignore[method-assign]
+
+
 def start_logging() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     # These warn of every step of an ordinary rebalance.

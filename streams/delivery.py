@@ -139,7 +139,7 @@ class Courier:
                     return None
                 self._health = outbox.health_of(db, name)
             self._renew_at_us = now + _LEASE_US // 5
-        if now < self._health.retry_at_us and self._health.fingerprint == self.destination.fingerprint:
+        if now < self._health.retry_at_us:
             return None
         with self._store.reading() as db:
             messages = outbox.waiting(db, name, self.destination.batch_size)
@@ -147,7 +147,13 @@ class Courier:
 
     def _note_success(self, messages: Sequence[Message]) -> None:
         delivered_at_us = now_us() if messages else self._health.last_delivered_at_us
-        self._health = DestinationHealth(self._health.name, 0, delivered_at_us, given_up=self._health.given_up)
+        self._health = DestinationHealth(
+            self._health.name,
+            0,
+            delivered_at_us,
+            given_up=self._health.given_up,
+            fingerprint=self.destination.fingerprint,
+        )
         with self._store.transaction() as db:
             outbox.remove(db, messages)
             outbox.save_health(db, self._health)
@@ -155,7 +161,6 @@ class Courier:
     def _note_failure(self, messages: Sequence[Message], error: ForeshockError) -> None:
         health, now = self._health, now_us()
         health.error, health.is_broken = str(error), isinstance(error, Broken)
-        health.fingerprint = self.destination.fingerprint
         with self._store.transaction() as db:
             if isinstance(error, Refused) and messages:
                 kept = [Reject(f"to {health.name}", m.id, health.error, m.payload.decode()) for m in messages]

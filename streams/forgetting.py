@@ -23,12 +23,16 @@ def forget_app(store: Store, app_id: str, now_us: int) -> None:
         reviews, events = REVIEW_STATES.lock(db, [app_id])[app_id], EVENT_STATES.lock(db, [app_id])[app_id]
         if not (reviews.clock_us or events.clock_us):
             raise NotFound(f"the store {store.name} has no app {app_id}")
-        db.execute(delete(schema.outbox).where(schema.outbox.c.app_id == app_id))
         # Whoever was paged must not be left with an alert that never ends.
         for state in reviews, events:
             Pager().save(db, state.alerts.resolve_all(app_id, state.clock_us, "the app's data was deleted"), now_us)
+        _rewrite_messages(db, app_id, _bare_resolution)
+        # A silent source's alert is about the monitor, and ends with the silence.
+        db.execute(
+            delete(schema.alerts).where(schema.alerts.c.app_id == app_id, schema.alerts.c.kind != "source_silent")
+        )
         for table in schema.metadata.sorted_tables:
-            if "app_id" in table.c and table is not schema.outbox:
+            if "app_id" in table.c and table not in (schema.outbox, schema.alerts):
                 db.execute(delete(table).where(table.c.app_id == app_id))
         _delete_rejects(db, app_id)
 
@@ -52,10 +56,15 @@ def forget_review(store: Store, app_id: str, review_id: str) -> None:
         own = schema.predictions.c
         db.execute(delete(schema.predictions).where(own.app_id == app_id, own.review_id == review_id))
 
-        scrub = _scrubber(review.body)
+        # The words from before an edit are known only by their time.
+        earlier = [
+            row.text for row in state.spikes.recent.rows if row.at_us == review.posted_at_us < review.updated_at_us
+        ]
+        scrub = _scrubber(" ".join([review.body, *earlier]))
         _scrub_state(state, scrub)
         REVIEW_STATES.save(db, {app_id: state})
         _scrub_alerts(db, app_id, scrub)
+        _rewrite_messages(db, app_id, scrub)
         _delete_rejects(db, app_id, review_id)
 
 
@@ -87,19 +96,39 @@ def _scrub_state(state: ReviewState, scrub: Scrub) -> None:
 
 
 def _scrub_alerts(db: Connection, app_id: str, scrub: Scrub) -> None:
-    alerts, outbox = schema.alerts, schema.outbox
+    alerts = schema.alerts
     for line in db.execute(select(alerts).where(alerts.c.app_id == app_id)).all():
         words = {"title": line.title, "evidence": line.evidence}
         if scrub(words) != words:
             db.execute(update(alerts).where(alerts.c.id == line.id, alerts.c.sequence == line.sequence), scrub(words))
-    for message in db.execute(select(outbox).where(outbox.c.app_id == app_id)).all():
-        record = msgspec.json.decode(message.payload)
-        if scrub(record) != record:
-            db.execute(update(outbox).where(outbox.c.id == message.id), {"payload": msgspec.json.encode(scrub(record))})
+
+
+def _bare_resolution(record: dict[str, Any]) -> dict[str, Any] | None:
+    return record | {"title": _REMOVED, "evidence": {}} if record.get("status") == "resolved" else None
+
+
+def _rewrite_messages(db: Connection, app_id: str, rewrite: Scrub) -> None:
+    """Those that wait, and those that a destination refused. A message that is rewritten to None is deleted."""
+    outbox, rejects = schema.outbox, schema.rejects
+    refused = rejects.c.source.startswith("to ") & rejects.c.record.contains(_quoted(app_id), autoescape=True)
+    for text, is_own in (outbox.c.payload, outbox.c.app_id == app_id), (rejects.c.record, refused):
+        table = text.table
+        for row_id, stored in db.execute(select(table.c.id, text).where(is_own)).all():
+            record = msgspec.json.decode(stored)
+            if (rewritten := rewrite(record)) is None:
+                db.execute(delete(table).where(table.c.id == row_id))
+            elif rewritten != record:
+                data = msgspec.json.encode(rewritten)
+                db.execute(
+                    update(table).where(table.c.id == row_id), {text.name: data if table is outbox else data.decode()}
+                )
+
+
+def _quoted(name: str) -> str:
+    return msgspec.json.encode(name).decode()
 
 
 def _delete_rejects(db: Connection, *ids: str) -> None:
     """Those that name every one of these ids."""
-    quoted = (msgspec.json.encode(name).decode() for name in ids)
     record = schema.rejects.c.record
-    db.execute(delete(schema.rejects).where(*(record.contains(text, autoescape=True) for text in quoted)))
+    db.execute(delete(schema.rejects).where(*(record.contains(_quoted(name), autoescape=True) for name in ids)))

@@ -15,6 +15,7 @@ from encoders.errors import ForeshockError
 from streams.clock import now_us
 from streams.pipeline import Gap, Outcome, Pipeline, Span
 from streams.records import Batch, Reject, decode_json, encode_json, split_votes
+from streams.records.checks import MAX_AHEAD_US
 from streams.replay import scratch_store
 from streams.store import StoreUnavailable, retention
 
@@ -27,6 +28,7 @@ _SWEEP_INTERVAL_S, _SWEEP_RECORDS = 6 * 3600, 50_000
 _ENCODING_BUDGET_S = 2
 _MIN_REVIEWS, _MAX_REVIEWS = 8, 10_000
 _PROBE = ["Since the last update the app closes whenever I open a note, and what I had written is gone."] * _MIN_REVIEWS
+_AHEAD = "it is dated more than 24 hours in the future"
 _SOUND_RECORDS = [
     b'{"app_id":"a","posted_at":"2020-01-01","rating":1,"text":"The app crashes when I open a note"}',
     b'{"app_id":"a","at":"2020-01-01","device_id":"d","action":"install"}',
@@ -40,6 +42,16 @@ class Parcel(NamedTuple):
     received_at_us: int
     span: Span | None = None
     is_history: bool = False
+
+    @classmethod
+    def of_history(cls, batch: Batch) -> Self:
+        """A file may hold any date, but in a live store one from the future would move its app's clock for good."""
+        received_at_us = now_us()
+        is_ahead = batch.records["at_us"] > received_at_us + MAX_AHEAD_US
+        ahead = batch.records.filter(is_ahead, carried=False)
+        places = zip(ahead["source"], ahead["position"], encode_json(ahead), strict=True)
+        refused = [Reject(source, position, _AHEAD, record) for source, position, record in places]
+        return cls(Batch(batch.records.filter(~is_ahead), [*batch.rejects, *refused]), received_at_us, is_history=True)
 
     def starts(self) -> Sequence[int]:
         """The first row of each record. A review and the count that it carries are one record."""
@@ -97,7 +109,7 @@ class Monitor:
 
     async def ingest_history(self, batch: Batch) -> Outcome:
         """Checked records that page nobody."""
-        return await self._take(lambda: Parcel(batch, now_us(), is_history=True), batch.records.height)
+        return await self._take(lambda: Parcel.of_history(batch), batch.records.height)
 
     async def keep_within(self, limits: retention.Retention) -> None:
         """A sweep reads every row, so it waits until the store has grown by a good part of its size, or for hours."""

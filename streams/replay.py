@@ -51,6 +51,9 @@ class Outputs:
         for path in self.paths:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(b"")
+        # These are written last, or only on request, and must not stay over from another run.
+        for name in "report.html", "metrics.txt":
+            (self._paths["apps"].parent / name).unlink(missing_ok=True)
 
     def add(self, outcome: Outcome) -> None:
         self._append("predictions", [prediction.to_record() for prediction in outcome.predictions])

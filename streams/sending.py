@@ -12,6 +12,7 @@ import polars as pl
 
 from encoders.errors import ForeshockError
 from models.time import SECOND_US
+from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, Cluster
 from streams.kafka.publishing import Publisher, publishing
 from streams.records import Reject, encode_json
@@ -22,6 +23,13 @@ _PATIENCE_S = 120
 
 # Sends records, and returns those that the receiver refused.
 Sender = Callable[[pl.DataFrame], Awaitable[list[Reject]]]
+
+
+def read_by_now(records: pl.DataFrame) -> pl.DataFrame:
+    """Undated counts take their file's newest time. One record from the future must not get them all refused."""
+    return records.with_columns(
+        pl.when("carried").then(pl.col("observed_at_us").clip(None, now_us())).otherwise("observed_at_us")
+    )
 
 
 async def paced(frames: Iterable[pl.DataFrame], speed: float | None = None) -> AsyncIterator[pl.DataFrame]:
@@ -64,7 +72,10 @@ class _Receipt(msgspec.Struct):
 @asynccontextmanager
 async def to_monitor(url: str, token: str | None) -> AsyncIterator[Sender]:
     headers = {"content-type": "application/x-ndjson"} | ({"authorization": f"Bearer {token}"} if token else {})
-    where = httpx.URL(url).copy_with(userinfo=b"", query=None)
+    try:
+        where = httpx.URL(url).copy_with(userinfo=b"", query=None)
+    except httpx.InvalidURL:
+        raise ForeshockError("the monitor's URL is malformed") from None
 
     async def post(body: bytes) -> httpx.Response:
         deadline = time.monotonic() + _PATIENCE_S

@@ -20,8 +20,8 @@ def send(
     from foreshock.settings import load_settings
     from streams import sending
 
-    if speed is not None and not speed > 0:
-        raise BadParameter("it must be above 0", param_hint="--speed")
+    if speed is not None and not 0 < speed < 1e12:
+        raise BadParameter("it must be a number above 0", param_hint="--speed")
     if url and kafka:
         raise BadParameter("give either --url or --kafka")
     if url and not url.startswith(("http://", "https://")):
@@ -38,7 +38,7 @@ def send(
         records = len(rejects)
         async with receiver as deliver:
             with terminal.progress("Sending", history.height) as advance:
-                async for chunk in sending.paced(history.frames(), speed):
+                async for chunk in sending.paced(map(sending.read_by_now, history.frames()), speed):
                     rejects.extend(await deliver(chunk))
                     records += chunk["carried"].not_().arg_true().len()
                     advance(chunk.height)

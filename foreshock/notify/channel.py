@@ -37,7 +37,7 @@ class Channel(Destination):
     public_url: str | None = None
 
     def __post_init__(self) -> None:
-        self.fingerprint = blake2b(self.url.encode(), digest_size=2).hexdigest()
+        self.fingerprint = fingerprint_of(self.url)
 
     def takes(self, app_id: str, severity: Severity) -> bool:
         return severity in self.severities and any(fnmatchcase(app_id, pattern) for pattern in self.apps)
@@ -85,6 +85,10 @@ class Channel(Destination):
 class Webhook(Channel):
     async def tell(self, notice: Notice) -> None:
         await self.post(self.url, notice.record | ({"link": notice.link} if notice.link else {}))
+
+
+def fingerprint_of(url: str) -> str:
+    return blake2b(url.encode(), digest_size=4).hexdigest()
 
 
 def _retry_after_s(header: str) -> float:

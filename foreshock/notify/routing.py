@@ -1,14 +1,14 @@
 """From settings to destinations, and from an alert to the destinations that take it."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain, count
 
 import httpx
 from pydantic import SecretStr
 
 from encoders.errors import ForeshockError
 from foreshock.notify.alertmanager import Alertmanager
-from foreshock.notify.channel import Channel, Webhook
+from foreshock.notify.channel import Channel, Webhook, fingerprint_of
 from foreshock.notify.pagerduty import PagerDuty
 from foreshock.notify.route import Route
 from foreshock.notify.slack import Slack
@@ -24,14 +24,20 @@ _NATIVE: dict[str, type[Channel]] = {
 _SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 
 
-def channels(notify: Sequence[SecretStr], named: Mapping[str, Route], public_url: str | None) -> list[Channel]:
-    """A plain URL is named after its kind, so that its waiting messages stay with it when the URL is mended."""
-    routes, kinds = dict(named), Counter[str]()
-    for url in notify:
-        kind = _parse("in notify", url.get_secret_value())[0]
-        while (name := f"{kind}-{kinds[kind] + 1}" if kinds[kind] else kind) in routes:
-            kinds[kind] += 1
-        routes[name] = Route(url=url)
+def channels(
+    notify: Sequence[SecretStr], named: Mapping[str, Route], public_url: str | None, known: Mapping[str, str] = {}
+) -> list[Channel]:
+    """Messages wait under a destination's name. `known` gives the fingerprint that each name has had.
+
+    A plain URL keeps the name that it had. A new one takes the first free name of its kind, so a URL that is mended
+    gets the messages that waited for it.
+    """
+    parsed = {_parse("in notify", url.get_secret_value()): url for url in notify}
+    former = {fingerprint: name for name, fingerprint in known.items() if name not in named}
+    routes = dict(named)
+    for (kind, address), url in sorted(parsed.items(), key=lambda item: fingerprint_of(item[0][1]) not in former):
+        names = chain([former.get(fingerprint_of(address), kind)], (f"{kind}-{number}" for number in count(2)))
+        routes[next(name for name in names if name not in routes)] = Route(url=url)
     return [_channel(name, route, public_url) for name, route in routes.items()]
 
 

@@ -12,6 +12,7 @@ from foreshock.web.views.times import moment
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US
 from models.votes import VoteModel
+from streams.privacy import conceal
 from streams.store import Store, browsing, series, statistics
 from streams.store.statistics import App
 
@@ -37,6 +38,7 @@ def write_report(
     # An alert's last line has its highest severity.
     last_lines = {line.id: line for line in summary.alerts}.values()
     worst = sorted(last_lines, key=lambda line: (line.severity, -line.at_us))
+    key = store.device_key
     with store.reading() as db:
         shown = [alerts.timeline(db, 0, line.id)[-1] for line in worst[:_ALERTS]]
         busiest = browsing.busiest_app_ids(db, _LISTED_APPS)
@@ -54,7 +56,7 @@ def write_report(
             chapters=[_chapter(db, app, model, like_rates) for app in statistics.apps(db, charted[:_CHARTED_APPS])],
             totals=[app.totals() for app in statistics.apps(db, busiest)],
             app_count=browsing.app_count(db),
-            rejects=summary.rejects[:_REJECTS],
+            rejects=[conceal(reject, key) for reject in summary.rejects[:_REJECTS]],
         )
     path.write_text(html, encoding="utf-8")
 

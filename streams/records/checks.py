@@ -15,9 +15,9 @@ MAX_TEXT_CHARS = 20_000
 MAX_NAME_CHARS = 256
 MAX_VOTES = 1_000_000_000
 MAX_AHEAD_US = DAY_US
-# Earlier times are placeholders such as the epoch: no app store is that old.
+# Times outside these are placeholders, such as the epoch or 9999-12-31.
 EARLIEST_US = 946_684_800 * SECOND_US
-_LATEST_US = 253_402_300_799 * SECOND_US
+_LATEST_US = 32_503_680_000 * SECOND_US
 
 _NAMES = ("app_id", "review_id", "device_id", "app_version", "platform", "language", "country", "store")
 _TEXTS = ("text", "title")
@@ -40,7 +40,7 @@ _OPTIONAL = {
 _EXPECTED = {
     **dict.fromkeys(_NAMES, f"at most {MAX_NAME_CHARS} characters, none of them NUL"),
     **dict.fromkeys(_TEXTS, f"at most {MAX_TEXT_CHARS:,} characters"),
-    **dict.fromkeys(TIMES, "a time like 2027-01-31T10:00:00Z, in the year 2000 or later"),
+    **dict.fromkeys(TIMES, "a time like 2027-01-31T10:00:00Z, in the years 2000 to 2999"),
     "type": "review, votes or app_event",
     "rating": "a whole number from 1 to 5",
     "votes": f"a whole number from 0 to {MAX_VOTES:,}",

@@ -117,10 +117,8 @@ class Store:
 
 
 def _url(location: str) -> URL:
-    if "://" not in location:
-        return URL.create("sqlite", database=location)
     try:
-        url = make_url(location)
+        url = make_url(location) if "://" in location else URL.create("sqlite", database=location)
     except (exc.ArgumentError, ValueError):
         raise ForeshockError(
             "the store is neither a file name nor a URL like postgresql://USER@HOST/DATABASE"

@@ -1,6 +1,6 @@
 """Messages that wait for delivery, how each destination is doing, and the leases that give it one sender."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -31,7 +31,7 @@ class DestinationHealth(msgspec.Struct):
     given_up: int = 0
     failures_in_a_row: int = 0
     retry_at_us: int = 0
-    #: Tells whether the settings have changed since the failure.
+    #: Tells whether its URL has changed.
     fingerprint: str = ""
 
 
@@ -71,11 +71,16 @@ def save_health(db: Connection, state: DestinationHealth) -> None:
     bulk.upsert(db, facts, {"name": [_HEALTH + state.name], "value": [msgspec.json.encode(state).decode()]})
 
 
-def register(db: Connection, names: Collection[str]) -> None:
-    """These are the destinations now. Messages for any other stay in the outbox, in case it returns."""
-    kept = {_HEALTH + name: msgspec.json.encode(DestinationHealth(name)).decode() for name in sorted(names)}
-    db.execute(delete(facts).where(facts.c.name.startswith(_HEALTH), facts.c.name.not_in(kept)))
-    bulk.insert(db, facts, bulk.columns_of(["name", "value"], kept.items()), "ON CONFLICT DO NOTHING")
+def register(db: Connection, fingerprints: Mapping[str, str]) -> None:
+    """These are the destinations now. One whose URL has changed is tried at once. Messages for others stay."""
+    db.execute(
+        delete(facts).where(facts.c.name.startswith(_HEALTH), facts.c.name.not_in([_HEALTH + n for n in fingerprints]))
+    )
+    for name, fingerprint in sorted(fingerprints.items()):
+        state = health_of(db, name)
+        if state.fingerprint != fingerprint:
+            state.fingerprint, state.retry_at_us = fingerprint, 0
+        save_health(db, state)
 
 
 def take_lease(db: Connection, name: str, holder: str, now_us: int, until_us: int) -> bool:

@@ -52,8 +52,8 @@ def stream(records, seed):
         return () if number % 3 else (bad,)
 
     apps = [App(f"simulated.{n}", rate, reviews_per_day=40, releases=releases(n)) for n in range(count)]
-    # It ends today, as old alerts page nobody.
-    start = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=DAYS)
+    # It ends now, as old alerts page nobody.
+    start = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) - timedelta(days=DAYS)
     frame = simulate(Scenario(tuple(apps), DAYS, start), seed)
     lines = frame.write_ndjson().encode().splitlines()
     return list(zip(frame["app_id"], frame["type"] == "app_event", lines, strict=True))

@@ -24,6 +24,22 @@ def test_replay_writes_the_contracts_files(tmp_path):
     assert APP in (tmp_path / "out/report.html").read_text()
 
 
+def test_a_report_holds_no_device_id_and_survives_a_placeholder_date(tmp_path):
+    write_lines(tmp_path / "in.jsonl", [review(), review("r2", posted_at="9999-12-31"), event("open", "DEVICE-42")])
+    (tmp_path / "metrics.txt").write_text("from another run")
+    assert "2 rejected" in foreshock(tmp_path, "replay", "in.jsonl", "--out", ".").stdout
+    assert "DEVICE-42" not in (tmp_path / "report.html").read_text()
+    assert not (tmp_path / "metrics.txt").exists()
+
+
+def test_a_record_from_the_future_does_not_reach_a_live_store(tmp_path, start_monitor):
+    write_lines(tmp_path / "in.jsonl", [review(votes=3), review("r2", posted_at="2871-01-01"), event(at="2871-01-01")])
+    assert "1 used, 0 repeated, 2 rejected" in foreshock(tmp_path, "backfill", "in.jsonl").stdout
+    monitor = start_monitor()
+    assert monitor.post([event()])["used"] == 1
+    assert "1 sent, 2 rejected" in foreshock(tmp_path, "send", "in.jsonl", "--url", monitor.url).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -34,6 +50,8 @@ def test_replay_writes_the_contracts_files(tmp_path):
         ("run --port 0 --kafka 127.0.0.1:{closed}", "cannot reach Kafka"),
         ("run --port 0 --store postgresql://me:hunter2@127.0.0.1:{closed}/db", "cannot use the store"),
         ("run --port 0 --store apps.jsonl", "not a database"),
+        ("run --port 0 --store :memory:", "must be a SQLite file"),
+        ("send apps.jsonl --url http://127.0.0.1:1x", "malformed"),
         ("run --port 0 --host 0.0.0.0", "needs a token"),
         ("send apps.jsonl --kafka 127.0.0.1:{closed}", "cannot reach Kafka"),
         ("send apps.jsonl --url http://127.0.0.1:{closed}", "cannot reach a monitor"),

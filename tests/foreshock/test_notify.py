@@ -68,6 +68,8 @@ def drain(store, destination, patience_s=30):
 
 def deliver(store, url, *lines, **options):
     [destination] = connect(url, **options)
+    with store.transaction() as db:
+        outbox.register(db, {destination.name: destination.fingerprint})
     queue(store, [destination], *lines)
     return drain(store, destination)
 
@@ -202,6 +204,16 @@ def test_urls_name_their_kind():
     )
     assert [channel.name for channel in found] == ["slack", "webhook", "webhook-2", "pagerduty", "alertmanager"]
     assert found[3].url == f"https://{KEY}@events.eu.pagerduty.com/v2/enqueue"
+
+
+def test_a_url_keeps_its_name_and_so_its_queue_when_others_come_and_go():
+    a, b, c = (SecretStr(f"https://example.com/{path}") for path in "abc")
+    known = {channel.name: channel.fingerprint for channel in channels([a, b], {}, None)}
+    assert [channel.name for channel in channels([b], {}, None, known)] == ["webhook-2"]
+    assert {channel.url[-1]: channel.name for channel in channels([c, a], {}, None, known)} == {
+        "a": "webhook",
+        "c": "webhook-2",
+    }
 
 
 @pytest.mark.parametrize("url", ["secret", "https://", "https://secret:port", "secret://x", "slack+ftp://secret"])
