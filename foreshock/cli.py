@@ -1,5 +1,7 @@
 """The `foreshock` command."""
 
+import gc
+
 import typer
 
 from encoders.errors import ForeshockError
@@ -45,8 +47,12 @@ for command in (
 
 
 def main() -> None:
+    # A batch makes objects by the hundred thousand and next to no cycles, which Python looks for after every 700.
+    gc.set_threshold(100_000)
     try:
         app()
     except ForeshockError as error:
         typer.echo(f"foreshock: {error}", err=True)
         raise SystemExit(1) from None
+    finally:
+        gc.freeze()  # Spares the exit a last search.
