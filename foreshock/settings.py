@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import msgspec
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError
@@ -21,10 +21,13 @@ from encoders.errors import ForeshockError
 from foreshock.notify.route import Route
 from foreshock.rules import Rules, section
 from models.ranking.model import LikeRateModel
-from streams.kafka.cluster import Cluster, Security
+from streams.kafka.security import Security
 from streams.ranking.model_file import load_model as load_like_model
 from streams.sources.config import Sources
 from streams.store.retention import Retention
+
+if TYPE_CHECKING:
+    from streams.kafka.cluster import Cluster
 
 FILE = "foreshock.toml"
 
@@ -75,9 +78,11 @@ class Settings(BaseSettings, Rules):
         return self.token.get_secret_value() if self.token else None
 
     @property
-    def cluster(self) -> Cluster | None:
+    def cluster(self) -> "Cluster | None":
         if not self.kafka:
             return None
+        from streams.kafka.cluster import Cluster
+
         return Cluster(tuple(self.kafka.split(",")), self.topic_prefix, self.partitions, self.kafka_security)
 
     def like_rates(self) -> LikeRateModel | None:

@@ -23,7 +23,6 @@ def replay(
 
     from encoders.errors import ForeshockError
     from foreshock import terminal
-    from foreshock.metrics.history import write_history
     from foreshock.notify import routing
     from foreshock.playing import play_with_progress
     from foreshock.settings import load_settings
@@ -51,6 +50,8 @@ def replay(
             outputs.finish(store)
             write_report(out / "report.html", store, summary, model=vote_model, like_rates=like_rates)
             if openmetrics:
+                from foreshock.metrics import write_history
+
                 write_history(out / "metrics.txt", store)
         except OSError as error:
             raise ForeshockError(f"cannot write to {out}: {error.strerror}") from None

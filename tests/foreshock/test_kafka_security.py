@@ -4,7 +4,7 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
-from streams.kafka.cluster import Security
+from streams.kafka.security import Security
 from tests.product import foreshock
 from tests.records import review, write_lines
 from tests.servers import free_port, wait_for
