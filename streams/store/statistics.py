@@ -1,11 +1,10 @@
 """Per-app totals and rolling statistics, read from what the pipeline stored."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct, structs
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from models.events import EventState
 from models.review_stream import ReviewState
@@ -16,6 +15,13 @@ from streams.store.states import EVENT_STATES, REVIEW_STATES
 
 WINDOWS_US = {"1h": HOUR_US, "24h": DAY_US, "7d": 7 * DAY_US}
 _APPS_PER_READ = 500
+# A scrape runs this for every app and window, and building it takes longer than running it.
+_SUMS = (
+    select(activity.c.platform, *(func.sum(activity.c[name]) for name in ACTIVITY_COUNTS))
+    .where(activity.c.app_id == bindparam("app_id"), activity.c.slot_us > bindparam("start_us"))
+    .group_by(activity.c.platform)
+    .order_by(func.sum(activity.c.installs).desc(), activity.c.platform)
+)
 
 
 class Complaints(Struct, frozen=True):
@@ -78,21 +84,15 @@ def apps(db: Connection, wanted: list[str]) -> Iterator[App]:
 
 def rolling(db: Connection, app: App, max_platforms: int) -> list[Rolling]:
     """Each window of the app's busiest platforms."""
-    starts_us = {window: app.events.clock_us - span_us for window, span_us in WINDOWS_US.items()}
-    sums = {
-        (window, name): func.sum(case((activity.c.slot_us > start_us, activity.c[name]), else_=0))
-        for window, start_us in starts_us.items()
-        for name in ACTIVITY_COUNTS
-    }
-    recent = (activity.c.app_id == app.app_id) & (activity.c.slot_us > min(starts_us.values()))
-    query = select(activity.c.platform, *sums.values()).where(recent).group_by(activity.c.platform)
-    found = []
-    for platform, *values in db.execute(
-        query.order_by(sums["7d", "installs"].desc(), activity.c.platform).limit(max_platforms)
-    ):
-        counts: dict[str, dict[str, int]] = defaultdict(dict)
-        for (window, name), value in zip(sums, values, strict=True):
-            counts[window][name] = int(value)
-        reports_uninstalls = counts["7d"]["uninstalls"] + counts["7d"]["du"] > 0
-        found += [Rolling(platform, window, counts[window], reports_uninstalls) for window in WINDOWS_US]
-    return found
+
+    def by_platform(span_us: int) -> dict[str, dict[str, int]]:
+        rows = db.execute(_SUMS, {"app_id": app.app_id, "start_us": app.events.clock_us - span_us})
+        return {platform: dict(zip(ACTIVITY_COUNTS, map(int, sums), strict=True)) for platform, *sums in rows}
+
+    counts = {window: by_platform(span_us) for window, span_us in WINDOWS_US.items()}
+    nothing = dict.fromkeys(ACTIVITY_COUNTS, 0)
+    return [
+        Rolling(platform, window, counts[window].get(platform, nothing), week["uninstalls"] + week["du"] > 0)
+        for platform, week in list(counts["7d"].items())[:max_platforms]
+        for window in WINDOWS_US
+    ]
