@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated
 
 from msgspec import Meta, Struct
-from sqlalchemy import ColumnElement, Table, delete, func, select, tuple_
+from sqlalchemy import ColumnElement, Table, and_, delete, func, select, tuple_
 
 from models.time import DAY_US
 from streams.store import Store
@@ -29,8 +29,11 @@ def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callab
     """Return how many devices and reviews are left."""
 
     def aged(table: Table, column: str, stream: str, days: int) -> ColumnElement[bool]:
-        own = (app_states.c.stream == stream) & (app_states.c.app_id == table.c.app_id)
-        return table.c[column] < select(app_states.c.clock_us).where(own).scalar_subquery() - days * DAY_US
+        of_stream = app_states.c.stream == stream
+        newest = select(func.max(app_states.c.clock_us)).where(of_stream)
+        own = select(app_states.c.clock_us).where(of_stream, app_states.c.app_id == table.c.app_id)
+        # The first test is worked out once, and spares most rows the look-up of their own app's clock.
+        return and_(*(table.c[column] < clock.scalar_subquery() - days * DAY_US for clock in (newest, own)))
 
     _delete(store, is_called_off, aged(devices, "last_at_us", EVENT_STATES.stream, retention.device_days), devices)
     _delete(store, is_called_off, aged(activity, "slot_us", EVENT_STATES.stream, retention.activity_days), activity)
