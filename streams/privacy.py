@@ -24,15 +24,13 @@ _VALUE = re.compile(
 
 def hash_devices(events: pl.DataFrame, key: bytes) -> pl.Series:
     """One 64-bit number for each app and device, so that a device cannot be followed from app to app."""
-    keyed = blake2b(key=key, digest_size=8)
-
-    def digest(identity: bytes) -> bytes:
+    keyed, digests = blake2b(key=key, digest_size=8), bytearray()
+    identities = events.select(pl.concat_str("app_id", "device_id", separator="\0").cast(pl.Binary)).to_series()
+    for identity in identities.to_list():
         hasher = keyed.copy()
         hasher.update(identity)
-        return hasher.digest()
-
-    identities = events.select(pl.concat_str("app_id", "device_id", separator="\0").cast(pl.Binary)).to_series()
-    return pl.Series("device", np.frombuffer(b"".join(map(digest, identities.to_list())), "<i8"))
+        digests += hasher.digest()
+    return pl.Series("device", np.frombuffer(digests, "<i8"))
 
 
 def conceal(reject: Reject, key: bytes | None = None) -> Reject:

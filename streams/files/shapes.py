@@ -8,12 +8,15 @@ Row = dict[str, str | None]
 APP_STORE = {"store": "app_store", "platform": "ios"}
 GOOGLE_PLAY = {"store": "google_play", "platform": "android"}
 _WRAPPERS = ("reviews", "data", "records", "results", "items", "events", "rows")
+_PLAIN = {str, type(None)}
 
 
 def rows_of(value: Any) -> list[Row]:
     """One record, or the records of a page."""
     if not isinstance(value, dict):
         raise ValueError("it is not an object")
+    if _PLAIN.issuperset(map(type, value.values())) and value.get("type") != "customerReviews":
+        return [value]
     if isinstance(value.get("feed"), dict):
         return feed_rows(value["feed"])
     for name in _WRAPPERS:
