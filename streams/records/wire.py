@@ -18,10 +18,12 @@ _Fields: Any = msgspec.defstruct("Record", [(name, str | int | float | None, Non
 _decode = msgspec.json.Decoder(_Fields).decode
 # Even with every byte escaped, a dead letter then fits a broker's default message size.
 _KEPT_BYTES = 1 << 17
+_MANY_VALUES = 500
+_FRACTION = r'"\s*:\s*-?[0-9]+[.eE]'
 
 
 def decode_json(
-    values: Sequence[bytes | str],
+    values: Sequence[bytes],
     positions: Sequence[int],
     source: str,
     received_at_us: int | None = None,
@@ -38,10 +40,15 @@ def decode_json(
     return Batch(batch.records, sorted([*rejects, *batch.rejects], key=attrgetter("position")))
 
 
-def decode_fields(
-    values: Sequence[bytes | str], positions: Sequence[int], source: str
-) -> tuple[pl.DataFrame, list[Reject]]:
+def decode_fields(values: Sequence[bytes], positions: Sequence[int], source: str) -> tuple[pl.DataFrame, list[Reject]]:
     """Each value's `position` and fields, as text, and the values that are no JSON record."""
+    numbered = pl.Series("position", positions, pl.Int64)
+    if len(values) >= _MANY_VALUES and max(map(len, values)) <= MAX_RECORD_BYTES:
+        data = b"\n".join(values)
+        is_lines = count_byte(data, b"\n") == len(values) - 1
+        if is_lines and (fields := decode_plain_lines(data, len(values))) is not None:
+            return fields.insert_column(0, numbered), []
+
     decoded, rows, rejects = [], [], []
     for row, value in enumerate(values):
         try:
@@ -52,7 +59,7 @@ def decode_fields(
         except (ValueError, RecursionError) as error:
             rejects.append(Reject(source, positions[row], f"not a JSON record: {error}", as_text(value)))
 
-    columns = {"position": pl.Series(positions, dtype=pl.Int64).gather(rows)}
+    columns = {"position": numbered.gather(rows)}
     for name in FIELDS:
         column = list(map(attrgetter(name), decoded))
         if column.count(None) < len(column):
@@ -64,10 +71,13 @@ def decode_plain_lines(data: bytes, lines: int) -> pl.DataFrame | None:
     """The same fields in a third of the time, or None unless each line is one flat object of text and numbers.
 
     Polars would turn into text what `decode_fields` refuses: lists, objects, booleans and half an escaped emoji.
+    It would also write the number 4.0 as 4, which is another version.
     """
     if b"[" in data or (b"\\" in data and b"\\ud" in data.lower()) or count_byte(data, b"{") != lines:
         return None
     try:
+        if pl.Series([data]).cast(pl.String).str.contains(_FRACTION).item():
+            return None
         fields = pl.read_ndjson(data, schema=dict.fromkeys(FIELDS, pl.String))
     except pl.exceptions.PolarsError:
         return None

@@ -26,7 +26,7 @@ BAD_RELEASE = Release("2.0", day=9.5, complaints_per_day=200)
 
 
 def batch(lines):
-    decoded = decode_json(lines, range(len(lines)), "test")
+    decoded = decode_json([line.encode() for line in lines], range(len(lines)), "test")
     return Batch(split_votes(decoded.records, 0), decoded.rejects)
 
 
@@ -95,12 +95,15 @@ def test_forgetting_an_app_leaves_nothing_of_it_but_the_end_of_its_alerts(pipeli
     store = pipeline.store
     pipeline.process(batch([json.dumps(review(app_id=APP, rating=9))]))
     kept = contents(store)["totals"][OTHER]
+    with store.reading() as db:
+        fired = {line.id for line in alerts.latest(db, APP, None, 99)}
     forgetting.forget_app(store, APP, now_us=1)
     assert APP not in everything(store)
     assert contents(store)["totals"] == {OTHER: kept}
     with store.reading() as db:
         queued = [json.loads(message.payload) for message in outbox.waiting(db, "feed", 99)]
-    assert {line["status"] for line in queued if line["app_id"] == APP} == {"resolved"}
+    ends = {(line["id"], line["status"], line["title"]) for line in queued if line["app_id"] == APP}
+    assert ends == {(alert_id, "resolved", "[removed]") for alert_id in fired}
 
 
 def test_forgetting_a_review_removes_its_words_everywhere_and_for_good(store, lines):

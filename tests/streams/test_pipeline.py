@@ -17,7 +17,7 @@ from tests.records import APP, at, event, read_lines, recount, review, votes
 
 
 def batch(*records, first=0):
-    decoded = decode_json([json.dumps(record) for record in records], range(first, first + len(records)), "test")
+    decoded = decode_json([json.dumps(r).encode() for r in records], range(first, first + len(records)), "test")
     return Batch(split_votes(decoded.records, 0), decoded.rejects)
 
 
@@ -156,7 +156,7 @@ def test_workers_that_share_apps_lose_no_update(pipeline):
 def test_device_ids_are_never_stored(pipeline):
     secret = "device-5f3a9c"
     records = event(device_id=secret, at=at(days=9)), event(device_id=secret), event("open", secret)
-    cut_short = decode_json([json.dumps(event(device_id=secret))[:-30]], [3], "test")
+    cut_short = decode_json([json.dumps(event(device_id=secret)).encode()[:-30]], [3], "test")
     assert pipeline.process(Batch.join([batch(*records), cut_short])).tally == Tally(used=1, rejected=3)
     assert secret not in repr([rows(pipeline.store, table) for table in schema.metadata.sorted_tables])
 

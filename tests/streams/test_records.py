@@ -109,3 +109,18 @@ def test_every_record_is_kept_or_rejected_whatever_its_neighbours_and_survives_e
     assert sorted([*batch.records["position"], *(r.position for r in batch.rejects)]) == list(range(len(records)))
     assert kept.rows() == [row for record in records for row in decode(record).records.drop("position").rows()]
     assert decode(*(text.encode() for text in encode_json(batch.records))).records.drop("position").equals(kept)
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        *(event(app_version=version) for version in (4.0, 4.10, 1e30, 4, True, [4], {"a": 4}, "\ud83d", "true")),
+        *(review(text="x" * 2_000_000), b"", b"{oops}", b'{"app_id": "\xff"}', b"null"),
+        json.dumps(event(), indent=1).encode(),
+    ],
+    ids=lambda odd: str(odd)[-30:],
+)
+def test_a_record_reads_the_same_alone_and_among_many(odd):
+    alone, among = decode(odd), decode(odd, *[event()] * 600)
+    assert among.rejects == alone.rejects
+    assert among.records.head(-600).equals(alone.records)

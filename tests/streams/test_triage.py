@@ -10,6 +10,7 @@ from models.alerts import Alert
 from models.spikes import ReviewRules
 from models.time import DAY_US, HOUR_US
 from streams import triage
+from streams.paging import LIVE_SINCE
 from streams.pipeline import Pipeline, Routes
 from streams.records import Batch, decode_json
 from streams.store import alerts, issues, outbox
@@ -29,7 +30,7 @@ class Office:
     def feed(self, *streams, late_days=0, **options):
         reviews = in_time(*streams)
         self.now_us = reviews[-1].posted_at_us + late_days * DAY_US
-        values = [json.dumps(record) for record in records(reviews)]
+        values = [json.dumps(record).encode() for record in records(reviews)]
         batch = Batch(decode_json(values, range(len(values)), "test").records)
         return self.pipeline.process(batch, self.now_us, **options).alerts
 
@@ -65,6 +66,20 @@ def test_history_reaches_nobody_and_what_still_fires_when_live_is_told_once(offi
         office.burst(day=day)
     assert office.got("pager") == [(page.id, "firing")]
     assert len(office.got("topic")) == page.sequence + 1
+
+
+def test_history_is_released_only_by_live_records_and_only_while_it_is_recent(office):
+    office.burst(history=True)
+    assert office.pipeline.catch_up(office.now_us) == []
+    office.feed(written(["Great"], 40, 0.1, 10, rating=5))
+    assert office.got("pager") == office.got("chat") == []
+
+
+def test_a_first_start_on_a_recent_backlog_does_not_page_for_what_is_over(office):
+    office.store.settle(LIVE_SINCE, str(START_US + int(12.8 * DAY_US)))
+    lines = office.burst(late_days=2.7) + office.feed(written(EVERYDAY, 10.1, 2.7, 10))
+    assert (lines[-1].severity, lines[-1].status) == ("critical", "resolved")
+    assert office.got("pager") == office.got("chat") == []
 
 
 def test_an_incident_that_ended_in_history_is_never_told(office):
