@@ -16,6 +16,8 @@ from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP, AppT, Message
 
+from streams.kafka.partitions import FETCH_WAIT_MS
+
 StartOffsets = Callable[[set[TopicPartition]], Awaitable[dict[TopicPartition, int]]]
 
 
@@ -39,6 +41,8 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         consumer = super()._create_worker_consumer(transport)
         # Faust would also read what a transactional producer aborted.
         consumer._isolation_level = "read_committed"
+        # Faust's 1.5 s wait for quiet partitions would hold up the others, as a broker gets one fetch at a time.
+        consumer._fetch_max_wait_ms = FETCH_WAIT_MS
         return consumer
 
     def verify_event_path(self, now: float, tp: TP) -> None:

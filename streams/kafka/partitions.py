@@ -17,8 +17,10 @@ from streams.store import StoreUnavailable, positions
 
 log = logging.getLogger(__name__)
 
-FETCH_RECORDS = 20_000
-FETCH_BYTES = 4 << 20
+# A transaction rewrites a page of the store for each device that it touches, unless they are enough to share pages.
+FETCH_RECORDS = 100_000
+FETCH_BYTES = 16 << 20
+FETCH_WAIT_MS = 50
 _RETRY_S = 1
 
 Fetch = Sequence[ConsumerRecord]
@@ -115,7 +117,7 @@ async def reading(cluster: Cluster, monitor: Monitor) -> AsyncIterator[Partition
         # Jumping to another offset in silence would hide a loss.
         auto_offset_reset="none",
         max_partition_fetch_bytes=FETCH_BYTES,
-        fetch_max_wait_ms=50,
+        fetch_max_wait_ms=FETCH_WAIT_MS,
     )
     try:
         with cluster.explaining():
