@@ -58,7 +58,12 @@ class Outcome:
     decisions: list[Standing] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     used: int = 0
-    repeated: int = 0
+    #: The positions of the records that were known already.
+    repeats: list[int] = field(default_factory=list)
+
+    @property
+    def repeated(self) -> int:
+        return len(self.repeats)
 
     @property
     def tally(self) -> Tally:
@@ -113,18 +118,19 @@ class Pipeline:
 
         changes: list[Change] = []
         unknown = []
-        for row, (record, carried) in enumerate(zip(records, rows["carried"].to_list(), strict=True)):
+        for row, (carried, position) in enumerate(rows["carried", "position"].iter_rows()):
+            record = records[row]
             if isinstance(record, VoteCount) and not ledger.knows(record):
                 unknown.append(row)
             elif change := ledger.enter(record):
                 changes.append(change)
                 outcome.used += not carried
-            else:
-                outcome.repeated += not carried
+            elif not carried:
+                outcome.repeats.append(position)
         result = apply_reviews(apps, earlier, changes, self.model, self._reader, self.review_rules)
 
         states.save_ledger(db, ledger, dict.fromkeys(change.review.key for change in changes))
-        states.save_predictions(db, result.predictions)
+        states.save_predictions(db, result.predictions, ledger.reviews)
         states.REVIEW_STATES.save(db, apps)
         outcome.predictions += result.predictions
         outcome.alerts += result.alerts
@@ -144,8 +150,8 @@ class Pipeline:
         states.add_activity(db, result.activity)
         states.EVENT_STATES.save(db, apps)
         outcome.alerts += result.alerts
-        outcome.used += events.height - result.repeated - len(result.late)
-        outcome.repeated += result.repeated
+        outcome.used += events.height - len(result.repeats) - len(result.late)
+        outcome.repeats += rows["position"].gather(result.repeats).to_list()
         reason = f"the event is more than {LATENESS_US // HOUR_US} hours behind its app's newest event"
         outcome.rejects += _refuse(rows, list(result.late), reason)
         return {app_id for app_id, state in apps.items() if state.alerts.open}

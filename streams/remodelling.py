@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from msgspec import structs
-from sqlalchemy import select
+from sqlalchemy import func, select
 
 from models.issues import Reader
 from models.review_stream import Scored
@@ -36,6 +36,11 @@ def change_model(store: Store, model: VoteModel, advance: Callable[[int], None])
             advance(reviews)
         with store.transaction() as db:
             state = REVIEW_STATES.lock(db, [app_id])[app_id]
+            own = schema.predictions.c
+            sums = select(own.issue_id, func.sum(own.expected_votes)).where(own.app_id == app_id).group_by(own.issue_id)
+            expected_votes = dict(db.execute(sums).all())
+            for issue in state.issues.issues:
+                issue.expected_votes = expected_votes.get(issue.id, 0.0)
             Pager().save(db, state.change_model(app_id, reader, memory), now_us())
             REVIEW_STATES.save(db, {app_id: state})
     pinning.pin(store, model, is_ready=True)
@@ -54,7 +59,7 @@ def _predict_anew(store: Store, app_id: str, model: VoteModel, memory: VoteMemor
         with store.transaction() as db:
             stored = states.load_predictions(db, made).items()
             renewed = (Scored(structs.replace(made[k], revision=s.prediction.revision), s.issue_id) for k, s in stored)
-            states.save_predictions(db, renewed)
+            states.save_predictions(db, renewed, {change.review.key: change.review for change in step})
         yield sum(isinstance(change, Posted) for change in step)
 
 

@@ -1,11 +1,15 @@
 """Taking records by HTTP."""
 
+import asyncio
+
 import msgspec
 from fastapi import HTTPException, Request, Response
+from msgspec.structs import replace
 
 from foreshock.web.answers import json_answer
 from foreshock.web.openapi import JsonRoutes
 from streams.live import Monitor
+from streams.pipeline import Outcome
 from streams.records import Reject
 
 RECORDS_PATH = "/api/records"
@@ -24,18 +28,51 @@ class Receipt(msgspec.Struct):
     rejects: list[Reject]
 
 
+class _Posts:
+    """Posts that arrive during a transaction share the next one, so that small ones do not each pay for their own."""
+
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._turn = asyncio.Lock()
+        self._values: list[bytes] = []
+        self._positions: list[int] = []
+        self._outcome: asyncio.Task[Outcome] | None = None
+
+    @property
+    def waiting_records(self) -> int:
+        return len(self._values) + self._monitor.waiting_records
+
+    async def take(self, values: list[bytes], positions: list[int]) -> Receipt:
+        before = self._positions[-1] if self._positions else 0
+        self._values += values
+        self._positions += [before + position for position in positions]
+        self._outcome = self._outcome or asyncio.create_task(self._ingest())
+        # One client's leaving must not cancel the others' records.
+        outcome = await asyncio.shield(self._outcome)
+
+        own = range(before + 1, before + 1 + max(positions, default=0))
+        rejects = [replace(r, position=r.position - before) for r in outcome.rejects if r.position in own]
+        repeated = sum(position in own for position in outcome.repeats)
+        return Receipt(len(values), len(values) - repeated - len(rejects), repeated, len(rejects), rejects)
+
+    async def _ingest(self) -> Outcome:
+        async with self._turn:
+            values, positions = self._values, self._positions
+            self._values, self._positions, self._outcome = [], [], None
+            return await self._monitor.ingest(values, positions, "http")
+
+
 def add_ingestion(routes: JsonRoutes, monitor: Monitor) -> None:
+    posts = _Posts(monitor)
     body = {"content": {"application/json": {"schema": {"type": ["array", "object"]}}, "application/x-ndjson": {}}}
 
     @routes.router.post("/records", openapi_extra={"requestBody": body}, **routes.answering(Receipt))
     async def post_records(request: Request) -> Response:
         """Take one JSON record, an array of them, or JSON Lines. The answer comes once they are durable."""
         values, positions = _items(await _body(request))
-        if monitor.waiting_records >= _MAX_WAITING_RECORDS:
+        if posts.waiting_records >= _MAX_WAITING_RECORDS:
             raise HTTPException(429, "the monitor is behind: send these again", {"Retry-After": "1"})
-        outcome = await monitor.ingest(values, positions, "http")
-        tally = outcome.tally
-        return json_answer(Receipt(tally.read, tally.used, tally.repeated, tally.rejected, outcome.rejects))
+        return json_answer(await posts.take(values, positions))
 
 
 async def _body(request: Request) -> bytes:

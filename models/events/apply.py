@@ -28,7 +28,8 @@ class EventOutcome(NamedTuple):
     alerts: list[Alert]
     #: The rows that came more than LATENESS_US behind their app's clock, in order. They changed nothing.
     late: list[int]
-    repeated: int
+    #: The rows that were known already, in order.
+    repeats: list[int]
 
 
 def apply_events(
@@ -84,7 +85,7 @@ def apply_events(
         _activity_frame(app_ids, apps, activity),
         alerts,
         late,
-        repeated=len(rows) - int(timelines.is_new.sum()),
+        repeats=np.sort(np.delete(rows, timelines.arrival[timelines.is_new])).tolist(),
     )
 
 

@@ -5,12 +5,17 @@ Table and column names come from the schema; values are always parameters.
 """
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, Table
 
 Columns = Mapping[str, Sequence[Any]]
+
+# Each run of a SQLite statement costs as much as a row does, and gives up Python's lock to any busy thread.
+# With only these few sizes, the driver's cache holds every statement.
+_ROWS_PER_STATEMENT = (256, 16, 1)
 
 
 def columns_of(names: Sequence[str], rows: Collection[Sequence[Any]]) -> Columns:
@@ -42,9 +47,15 @@ def insert(db: Connection, table: Table, columns: Columns, on_conflict: str = ""
     if db.dialect.name == "postgresql":
         arrays, parameters = _arrays(db, table, columns)
         db.exec_driver_sql(f"{head} SELECT * FROM {arrays} {on_conflict}", parameters)
-    else:
-        rows = list(zip(*columns.values(), strict=True))
-        db.exec_driver_sql(f"{head} VALUES ({', '.join('?' * len(columns))}) {on_conflict}", rows)
+        return
+    cells, width = tuple(chain.from_iterable(zip(*columns.values(), strict=True))), len(columns)
+    start = 0
+    for rows in _ROWS_PER_STATEMENT:
+        size = rows * width
+        if groups := [cells[at : at + size] for at in range(start, len(cells) - size + 1, size)]:
+            values = ", ".join([f"({', '.join('?' * width)})"] * rows)
+            db.exec_driver_sql(f"{head} VALUES {values} {on_conflict}", groups)
+            start += len(groups) * size
 
 
 def upsert(db: Connection, table: Table, columns: Columns, *, add: bool = False) -> None:
@@ -53,6 +64,12 @@ def upsert(db: Connection, table: Table, columns: Columns, *, add: bool = False)
     changed = [name for name in columns if name not in keys] or keys[:1]
     updates = ", ".join(f"{name} = excluded.{name}" + (f" + {table.name}.{name}" if add else "") for name in changed)
     insert(db, table, columns, f"ON CONFLICT ({', '.join(keys)}) DO UPDATE SET {updates}")
+
+
+def lock(db: Connection, table: Table, keys: Columns) -> None:
+    """Hold these rows until the transaction ends, whether or not they exist yet. SQLite's one writer holds them all."""
+    if db.dialect.name == "postgresql":
+        upsert(db, table, keys)
 
 
 def _arrays(db: Connection, table: Table, columns: Columns) -> tuple[str, tuple[Any, ...]]:

@@ -30,7 +30,7 @@ def complaints(db: Connection, app_id: str, issue_id: str, limit: int) -> list[F
         .join_from(predictions, reviews, same_review)
         .where(predictions.c.app_id == app_id, predictions.c.issue_id == issue_id)
         .where(reviews.c.rating <= MAX_COMPLAINT_RATING)
-        .order_by(reviews.c.updated_at_us.desc(), reviews.c.review_id)
+        .order_by(predictions.c.updated_at_us.desc(), predictions.c.review_id)
     )
     return [Filed(Review(*fields), expected, votes) for expected, votes, *fields in db.execute(query.limit(limit))]
 

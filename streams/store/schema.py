@@ -75,9 +75,11 @@ predictions = Table(
     Column("app_id", Text, primary_key=True),
     Column("review_id", Text, primary_key=True),
     Column("issue_id", Text),
+    # The review's own, so that an index gives an issue's newest complaints.
+    Column("updated_at_us", BigInteger, nullable=False),
     Column("expected_votes", Double, nullable=False),
     Column("prediction", LargeBinary, nullable=False),
-    Index("predictions_by_issue", "app_id", "issue_id"),
+    Index("predictions_by_issue", "app_id", "issue_id", "updated_at_us"),
 )
 
 devices = Table(

@@ -32,7 +32,7 @@ class AppStates(Generic[State]):
     def lock(self, db: Connection, app_ids: Iterable[str]) -> dict[str, State]:
         """Own these apps until the transaction ends. Workers lock in sorted order, so they cannot deadlock."""
         app_ids = sorted(app_ids)
-        bulk.upsert(db, schema.app_states, self._keys(app_ids))
+        bulk.lock(db, schema.app_states, self._keys(app_ids))
         stored = self.read(db, app_ids)
         return {app_id: stored.get(app_id) or self.type() for app_id in app_ids}
 
@@ -90,9 +90,12 @@ def load_predictions(db: Connection, keys: Collection[ReviewKey]) -> dict[Review
     return {(app, review): Scored(_decode_prediction(stored), issue_id) for app, review, stored, issue_id in rows}
 
 
-def save_predictions(db: Connection, lines: Iterable[Scored]) -> None:
+def save_predictions(db: Connection, lines: Iterable[Scored], reviews: Mapping[ReviewKey, Review]) -> None:
     newest = {(line.app_id, line.prediction.review_id): line for line in lines}
-    rows = [(*key, s.issue_id, s.prediction.expected_votes, _encode(s.prediction)) for key, s in newest.items()]
+    rows = [
+        (*key, line.issue_id, reviews[key].updated_at_us, line.prediction.expected_votes, _encode(line.prediction))
+        for key, line in newest.items()
+    ]
     bulk.upsert(db, schema.predictions, bulk.columns_of(schema.predictions.columns.keys(), rows))
 
 

@@ -1,5 +1,6 @@
 import json
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
@@ -29,6 +30,17 @@ def test_a_post_is_answered_with_what_became_of_each_record(monitor, spell, requ
     receipt = monitor.http.post("/api/records", content=spell([good, review(rating=7), good])).json()
     assert [receipt[name] for name in ("read", "used", "repeated", "rejected")] == [3, 1, 1, 1]
     assert [(r["position"], json.loads(r["record"])) for r in receipt["rejects"]] == [(2, review(rating=7))]
+
+
+def test_posts_that_share_a_transaction_each_get_their_own_answer(monitor):
+    def post(number):
+        own = {"app_id": f"shared.{number}"}
+        late = event(at=at(days=-9), **own)
+        receipt = monitor.post([review(**own), *[event(**own)] * (1 + number), late, review(**own), {}])
+        return receipt["used"], receipt["repeated"], {reject["position"] for reject in receipt["rejects"]}
+
+    with ThreadPoolExecutor(12) as clients:
+        assert list(clients.map(post, range(24))) == [(2, n + 1, {n + 3, n + 5}) for n in range(24)]
 
 
 def test_one_object_is_one_record(monitor):

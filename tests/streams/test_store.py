@@ -31,6 +31,14 @@ def test_workers_that_start_together_agree_on_one_store(store_url):
         assert len(set(workers.map(identity, range(4)))) == 1
 
 
+@pytest.mark.parametrize("rows", [1, 15, 16, 256, 2 * 256 + 3 * 16 + 5])
+def test_rows_written_in_bulk_all_arrive_in_their_order(store, rows):
+    payloads = [b"%d" % row for row in range(rows)]
+    with store.transaction() as db:
+        outbox.enqueue(db, "topic", ["app"] * rows, payloads)
+        assert [message.payload for message in outbox.waiting(db, "topic", 1_000)] == payloads
+
+
 def test_a_lease_has_one_holder_until_it_runs_out(store):
     with store.transaction() as db:
         tries = [("a", 0), ("b", 5), ("a", 6), ("b", 15), ("b", 16), ("a", 17)]

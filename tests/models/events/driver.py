@@ -34,6 +34,6 @@ class Worker:
             self.activity.append(outcome.activity)
             self.alerts += outcome.alerts
             self.late += [self.rows + row for row in outcome.late]
-            self.repeated += outcome.repeated
+            self.repeated += len(outcome.repeats)
             self.rows += len(batch)
         return self

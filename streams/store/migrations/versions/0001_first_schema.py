@@ -122,12 +122,13 @@ def upgrade() -> None:
         sa.Column("app_id", sa.Text(), nullable=False),
         sa.Column("review_id", sa.Text(), nullable=False),
         sa.Column("issue_id", sa.Text(), nullable=True),
+        sa.Column("updated_at_us", sa.BigInteger(), nullable=False),
         sa.Column("expected_votes", sa.Double(), nullable=False),
         sa.Column("prediction", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("app_id", "review_id"),
     )
     with op.batch_alter_table("predictions", schema=None) as batch_op:
-        batch_op.create_index("predictions_by_issue", ["app_id", "issue_id"], unique=False)
+        batch_op.create_index("predictions_by_issue", ["app_id", "issue_id", "updated_at_us"], unique=False)
 
     op.create_table(
         "rejects",
