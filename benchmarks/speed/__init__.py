@@ -1,0 +1,1 @@
+"""Foreshock beside its peers, through the interfaces that people use. docs/benchmarks.md gives the method."""

@@ -1,0 +1,27 @@
+"""Reviews through the whole pipeline, beside the paper's."""
+
+import json
+
+from benchmarks.speed.processes import peer
+from benchmarks.speed.table import race
+
+_PEER, _TARGET = "the paper's pipeline", 300
+
+
+def measure(bench):
+    reviews, complaints, live = bench.inputs.reviews(), bench.inputs.complaints(40_000), bench.inputs.reviews(80_000)
+    samples = [part["text"].drop_nulls().sample(128, seed=0).to_list() for part in (reviews, complaints, live)]
+    (samples_path := bench.path(".json")).write_text(json.dumps(samples))
+    on_reviews, on_complaints, on_live = peer("paper", samples_path)
+
+    def row(path, run, theirs):
+        count = run.total("reviews")
+        return race(path.format(f"{count:,}"), count / run.cost.seconds, _PEER, theirs, _TARGET)
+
+    yield row("{} reviews by replay", bench.replay(bench.saved(reviews, ".parquet")), on_reviews)
+    yield row("{} complaints alone by replay", bench.replay(bench.saved(complaints, ".parquet")), on_complaints)
+    bench.send(bench.saved(live), cluster := bench.cluster())
+    for name, store in ("SQLite", bench.sqlite()), ("PostgreSQL", bench.postgres()):
+        run = bench.consume(cluster, store)
+        assert run.total("reviews") == live.n_unique(["app_id", "review_id"])
+        yield row(f"{{}} reviews through Kafka, {name}", run, on_live)

@@ -1,0 +1,34 @@
+"""The rows of the printed table."""
+
+from typing import NamedTuple
+
+HEADING = "| Path | Foreshock | Beside | Ratio | Target |\n|---|---|---|---|---|"
+
+
+class Row(NamedTuple):
+    path: str
+    ours: str
+    beside: str = ""
+    ratio: str = ""
+    target: str = ""
+
+    def __str__(self):
+        return f"| {' | '.join(self)} |"
+
+
+def rate(per_second):
+    return f"{per_second:,.0f} a second" if per_second >= 100 else f"{per_second:.1f} a second"
+
+
+def times(ratio):
+    return f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.1f}x"
+
+
+def verdict(target, is_met):
+    return f"{target}: {'met' if is_met else '**missed**'}"
+
+
+def race(path, ours, peer, theirs, target=None):
+    """Two rates, where ours should be `target` times theirs."""
+    judged = verdict(f"{target}x", ours >= target * theirs) if target else ""
+    return Row(path, rate(ours), f"{peer}: {rate(theirs)}", times(ours / theirs), judged)
