@@ -13,7 +13,8 @@ from models.paging import REASONS, Standing
 from models.time import DAY_US
 from streams.clock import now_us
 from streams.files.history import History
-from streams.live import Monitor, Parcel
+from streams.live import Monitor
+from streams.parcels import Parcel
 from streams.pipeline import Outcome, Pipeline
 from streams.records import Batch, Reject, Tally
 from streams.replay import batches

@@ -3,19 +3,18 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from operator import add
-from typing import NamedTuple, Self
 
 from encoders.errors import ForeshockError
 from streams.clock import now_us
-from streams.pipeline import Gap, Outcome, Pipeline, Span
-from streams.records import Batch, Reject, decode_json, encode_json, split_votes
-from streams.records.checks import MAX_AHEAD_US
+from streams.parcels import Arrival, Parcel
+from streams.pipeline import Gap, Outcome, Pipeline
+from streams.records import Batch, Reject, decode_json, encode_json
 from streams.replay import scratch_store
 from streams.store import StoreUnavailable, retention
 
@@ -28,46 +27,12 @@ _SWEEP_INTERVAL_S, _SWEEP_RECORDS = 6 * 3600, 50_000
 _ENCODING_BUDGET_S = 2
 _MIN_REVIEWS, _MAX_REVIEWS = 8, 10_000
 _PROBE = ["Since the last update the app closes whenever I open a note, and what I had written is gone."] * _MIN_REVIEWS
-_AHEAD = "it is dated more than 24 hours in the future"
 _SOUND_RECORDS = [
     b'{"app_id":"a","posted_at":"2020-01-01","rating":1,"text":"The app crashes when I open a note"}',
     b'{"app_id":"a","at":"2020-01-01","device_id":"d","action":"install"}',
 ]
 
 Listener = Callable[[Outcome, float], None]
-
-
-class Parcel(NamedTuple):
-    batch: Batch
-    received_at_us: int
-    span: Span | None = None
-    is_history: bool = False
-
-    @classmethod
-    def of_history(cls, batch: Batch) -> Self:
-        """A file may hold any date, but in a live store one from the future would move its app's clock for good."""
-        received_at_us = now_us()
-        is_ahead = batch.records["at_us"] > received_at_us + MAX_AHEAD_US
-        ahead = batch.records.filter(is_ahead, carried=False)
-        places = zip(ahead["source"], ahead["position"], encode_json(ahead), strict=True)
-        refused = [Reject(source, position, _AHEAD, record) for source, position, record in places]
-        return cls(Batch(batch.records.filter(~is_ahead), [*batch.rejects, *refused]), received_at_us, is_history=True)
-
-    def starts(self) -> Sequence[int]:
-        """The first row of each record. A review and the count that it carries are one record."""
-        return self.batch.records["source", "position"].to_struct().rle_id().is_first_distinct().arg_true().to_list()
-
-    def halves(self) -> tuple[Self, Self]:
-        records, span = self.batch.records, self.span
-        starts = self.starts()
-        cut = starts[len(starts) // 2]
-        position = records["position"][cut]
-        early = [reject for reject in self.batch.rejects if reject.position < position]
-        late = [reject for reject in self.batch.rejects if reject.position >= position]
-        return (
-            self._replace(batch=Batch(records[:cut], early), span=span and span._replace(end=position)),
-            self._replace(batch=Batch(records[cut:], late), span=span and span._replace(start=position)),
-        )
 
 
 class Monitor:
@@ -88,24 +53,9 @@ class Monitor:
         """Nothing waits, or a transaction has lately ended."""
         return not self.waiting_records or time.monotonic() - self._progress_at_s < UNHEALTHY_AFTER_S
 
-    async def ingest(
-        self,
-        values: Sequence[bytes],
-        positions: Sequence[int],
-        source: str,
-        span: Span | None = None,
-        notices: Sequence[Reject] = (),
-    ) -> Outcome:
-        """Return once the JSON records' effects are durable. `notices` join their rejects."""
-
-        def decoded() -> Parcel:
-            received_at_us = now_us()
-            batch = decode_json(values, positions, source, received_at_us)
-            return Parcel(
-                Batch(split_votes(batch.records, received_at_us), [*notices, *batch.rejects]), received_at_us, span
-            )
-
-        return await self._take(decoded, len(values))
+    async def ingest(self, *arrivals: Arrival) -> Outcome:
+        """Return once their effects are durable."""
+        return await self._take(lambda: Parcel.of_arrivals(arrivals), sum(len(each.values) for each in arrivals))
 
     async def ingest_history(self, batch: Batch) -> Outcome:
         """Checked records that page nobody."""
@@ -152,7 +102,7 @@ class Monitor:
         return outcome
 
     def _process(self, parcel: Parcel) -> Outcome:
-        return self.pipeline.process(parcel.batch, parcel.received_at_us, parcel.span, history=parcel.is_history)
+        return self.pipeline.process(parcel.batch, parcel.received_at_us, parcel.spans, history=parcel.is_history)
 
     def apply(self, parcel: Parcel) -> Outcome:
         """Halve a parcel that is too large, or that raises, until a record at fault stands alone."""

@@ -84,16 +84,17 @@ class Pipeline:
     is_replay: bool = False
 
     def process(
-        self, batch: Batch, received_at_us: int = 0, span: Span | None = None, *, history: bool = False
+        self, batch: Batch, received_at_us: int = 0, spans: Sequence[Span] = (), *, history: bool = False
     ) -> Outcome:
-        """Apply a batch whose counts have been split off. With a `span`, no offset is applied twice or skipped.
+        """Apply a batch whose counts have been split off. Within `spans`, no offset is applied twice or skipped.
 
         Alerts that are raised on `history` reach nobody, unless they are still firing once their stream is live.
         """
         timing: Timing = "history" if history else "replay" if self.is_replay else "live"
         key = self.store.device_key
         with self.store.transaction() as db:
-            if span:
+            # Workers lock in sorted order, so they cannot deadlock.
+            for span in sorted(spans):
                 batch = _advance(db, batch, span)
             outcome = Outcome(rejects=list(batch.rejects))
             is_event = batch.records["type"] == "app_event"
@@ -101,7 +102,7 @@ class Pipeline:
             if not is_event.all():
                 alerting |= self._apply_reviews(db, batch.records.filter(~is_event), outcome)
             if is_event.any():
-                alerting |= self._apply_events(db, batch.records.filter(is_event), key, outcome, span, history)
+                alerting |= self._apply_events(db, batch.records.filter(is_event), key, outcome, bool(spans), history)
             outcome.decisions = self._pager.save(db, outcome.alerts, received_at_us, timing)
             if alerting and timing == "live":
                 outcome.decisions += self._pager.catch_up(db, received_at_us, alerting)
@@ -138,22 +139,23 @@ class Pipeline:
         return {app_id for app_id, state in apps.items() if state.alerts.open}
 
     def _apply_events(
-        self, db: Connection, rows: pl.DataFrame, key: bytes, outcome: Outcome, span: Span | None, history: bool
+        self, db: Connection, rows: pl.DataFrame, key: bytes, outcome: Outcome, by_lane: bool, history: bool
     ) -> set[str]:
-        events = app_events(rows)
-        events = events.with_columns(privacy.hash_devices(events, key)).drop("device_id")
-        apps = states.EVENT_STATES.lock(db, events["app_id"].unique())
-        histories, lane = states.load_histories(db, events["device"]), span.source if span else None
-        result = apply_events(apps, histories, events, self.quality_rules, lane=lane, backfill=history)
+        apps = states.EVENT_STATES.lock(db, rows["app_id"].unique())
+        for own in rows.partition_by("source") if by_lane else [rows]:
+            events = app_events(own)
+            events = events.with_columns(privacy.hash_devices(events, key)).drop("device_id")
+            histories, lane = states.load_histories(db, events["device"]), own["source"][0] if by_lane else None
+            result = apply_events(apps, histories, events, self.quality_rules, lane=lane, backfill=history)
 
-        states.save_histories(db, result.histories)
-        states.add_activity(db, result.activity)
+            states.save_histories(db, result.histories)
+            states.add_activity(db, result.activity)
+            outcome.alerts += result.alerts
+            outcome.used += events.height - len(result.repeats) - len(result.late)
+            outcome.repeats += own["position"].gather(result.repeats).to_list()
+            reason = f"the event is more than {LATENESS_US // HOUR_US} hours behind its app's newest event"
+            outcome.rejects += _refuse(own, result.late, reason)
         states.EVENT_STATES.save(db, apps)
-        outcome.alerts += result.alerts
-        outcome.used += events.height - len(result.repeats) - len(result.late)
-        outcome.repeats += rows["position"].gather(result.repeats).to_list()
-        reason = f"the event is more than {LATENESS_US // HOUR_US} hours behind its app's newest event"
-        outcome.rejects += _refuse(rows, list(result.late), reason)
         return {app_id for app_id, state in apps.items() if state.alerts.open}
 
     def save_alerts(self, db: Connection, lines: Sequence[Alert], now_us: int = 0) -> list[Standing]:
@@ -192,7 +194,7 @@ def _advance(db: Connection, batch: Batch, span: Span) -> Batch:
     if span.start > next_offset:
         raise Gap(Span(span.source, next_offset, span.start))
     positions.move(db, span.source, max(span.end, next_offset))
-    return batch.since(next_offset)
+    return batch.since(span.source, next_offset) if next_offset > span.start else batch
 
 
 def _refuse(records: pl.DataFrame, rows: list[int], reason: str) -> list[Reject]:

@@ -1,7 +1,7 @@
 """Everything that reaches into Faust's internals. It holds for the pinned version; the Kafka tests cover each hook.
 
 Faust spends four asyncio tasks on every record, and its own offsets lose or repeat records after a crash. These hooks
-hand an agent each partition's whole fetch as one event, and start each partition where the store says.
+hand an agent all that a poll got from its topic as one event, and start each partition where the store says.
 """
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
@@ -23,7 +23,10 @@ StartOffsets = Callable[[set[TopicPartition]], Awaitable[dict[TopicPartition, in
 
 class WholeFetches(DefaultSchedulingStrategy):
     def iterate(self, records: Mapping[TP, list[Any]]) -> Iterator[tuple[TP, Any]]:
-        return ((tp, replace(fetch[-1], value=fetch)) for tp, fetch in records.items() if fetch)
+        for topic in {tp.topic for tp, fetch in records.items() if fetch}:
+            fetches = {tp: fetch for tp, fetch in records.items() if fetch and tp.topic == topic}
+            carrier = min(fetches)
+            yield carrier, replace(fetches[carrier][-1], value=list(fetches.values()))
 
 
 class Undecoded(faust.Schema[Any, Any]):

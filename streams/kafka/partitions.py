@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
@@ -11,6 +11,7 @@ from aiokafka.errors import KafkaError
 
 from streams.kafka.cluster import Cluster
 from streams.live import Monitor
+from streams.parcels import Arrival
 from streams.pipeline import Gap, Span
 from streams.records import Reject
 from streams.store import StoreUnavailable, positions
@@ -31,6 +32,11 @@ def source_of(partition: TopicPartition) -> str:
     return f"{partition.topic}:{partition.partition}"
 
 
+def _arrival(fetch: Fetch, span: Span, notices: Sequence[Reject] = ()) -> Arrival:
+    values, offsets = [record.value or b"" for record in fetch], [record.offset for record in fetch]
+    return Arrival(values, offsets, span.source, span, notices)
+
+
 class Partitions:
     """`reader` is in no consumer group. It answers what the group's consumer cannot: what lies between two fetches."""
 
@@ -45,9 +51,13 @@ class Partitions:
         self.next_offsets = await _patiently(lambda: self._stored_offsets(partitions))
         return dict(self.next_offsets)
 
-    async def apply(self, fetch: Fetch) -> None:
-        partition = TopicPartition(fetch[0].topic, fetch[0].partition)
-        await self._apply(partition, fetch, fetch[0].offset, fetch[-1].offset + 1)
+    async def apply(self, fetches: Sequence[Fetch]) -> None:
+        """The fetches of several partitions share a transaction."""
+        arrivals = {}
+        for fetch in fetches:
+            partition = TopicPartition(fetch[0].topic, fetch[0].partition)
+            arrivals[partition] = _arrival(fetch, Span(source_of(partition), fetch[0].offset, fetch[-1].offset + 1))
+        await self._apply(arrivals)
 
     async def read_some(self, partition: TopicPartition, start: int, end: int) -> None:
         """Apply the first of these offsets, straight from the broker."""
@@ -58,22 +68,21 @@ class Partitions:
         if fetch is None and start > 0:
             reason = f"offsets {start} to {end - 1} were deleted from the topic before they were read"
             notices.append(Reject(source_of(partition), start, reason, ""))
-        await self._apply(partition, [record for record in fetch or () if record.offset < end], start, end, notices)
+        kept = [record for record in fetch or () if record.offset < end]
+        await self._apply({partition: _arrival(kept, Span(source_of(partition), start, end), notices)})
 
-    async def _apply(
-        self, partition: TopicPartition, fetch: Fetch, start: int, end: int, notices: Sequence[Reject] = ()
-    ) -> None:
-        values, offsets = [record.value or b"" for record in fetch], [record.offset for record in fetch]
-        span = Span(source_of(partition), start, end)
+    async def _apply(self, arrivals: Mapping[TopicPartition, Arrival]) -> None:
         while True:
             try:
-                await _patiently(lambda: self._monitor.ingest(values, offsets, span.source, span, notices))
+                await _patiently(lambda: self._monitor.ingest(*arrivals.values()))
                 break
             except Gap as gap:
                 # A fetch that a rebalance dropped, a transaction's marker, or records that the topic has deleted.
-                await self.read_some(partition, gap.missing.start, gap.missing.end)
-        if partition in self.next_offsets:
-            self.next_offsets[partition] = max(end, self.next_offsets[partition])
+                source, start, end = gap.missing
+                await self.read_some(next(p for p in arrivals if source_of(p) == source), start, end)
+        for partition, arrival in arrivals.items():
+            if arrival.span and partition in self.next_offsets:
+                self.next_offsets[partition] = max(arrival.span.end, self.next_offsets[partition])
 
     async def _fetch(self, partition: TopicPartition, start: int) -> tuple[Fetch | None, int]:
         """Records from `start` on, or None if deleted, and the offset up to which that is all that there is."""

@@ -98,10 +98,10 @@ class Worker:
                     task.cancel()
                 await self._app.stop()
 
-    async def _consume(self, fetches: AsyncIterable[Fetch]) -> None:
-        async for fetch in fetches:
+    async def _consume(self, polls: AsyncIterable[list[Fetch]]) -> None:
+        async for fetches in polls:
             assert self._partitions, "Faust fetches only after it has asked where to start"
-            await self._partitions.apply(fetch)
+            await self._partitions.apply(fetches)
             self._progress_at_s = time.monotonic()
 
     async def _watch(self, partitions: Partitions) -> None:

@@ -62,9 +62,10 @@ class Batch:
         records = pl.concat([SCHEMA.to_frame(), *(batch.records for batch in batches)])
         return Batch(records, [reject for batch in batches for reject in batch.rejects])
 
-    def since(self, position: int) -> "Batch":
-        rejects = [reject for reject in self.rejects if reject.position >= position]
-        return Batch(self.records.filter(pl.col("position") >= position), rejects)
+    def since(self, source: str, position: int) -> "Batch":
+        """Without what one source holds before a position."""
+        rejects = [reject for reject in self.rejects if reject.source != source or reject.position >= position]
+        return Batch(self.records.remove(pl.col("position") < position, source=source), rejects)
 
 
 class Tally(Struct, frozen=True):

@@ -16,6 +16,7 @@ from models.time import DAY_US, SECOND_US
 from streams import clock, sending
 from streams.kafka.publishing import Publisher
 from streams.live import Monitor
+from streams.parcels import Arrival
 from streams.records import Batch
 from streams.sources.base import Source, SourceError
 from streams.sources.health import Cursor, Health, read_cursors
@@ -43,9 +44,9 @@ class Intake:
             if self.publisher:
                 await sending.publish(self.publisher, chunk)
             else:
-                await self.monitor.ingest(chunk["json"].to_list(), range(1, chunk.height + 1), source)
+                await self.monitor.ingest(Arrival(chunk["json"].to_list(), range(1, chunk.height + 1), source))
         if batch.rejects:
-            await self.monitor.ingest([], [], source, notices=batch.rejects)
+            await self.monitor.ingest(Arrival([], [], source, notices=batch.rejects))
 
 
 class _LeaseLost(Exception):

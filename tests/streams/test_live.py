@@ -6,10 +6,11 @@ from contextlib import closing
 import pytest
 
 from streams.live import Monitor
+from streams.parcels import Arrival
 from streams.pipeline import Pipeline, Span
 from streams.records import Tally
 from streams.store import positions
-from tests.records import event, review
+from tests.records import at, event, review
 
 
 class FaultyEncoder:
@@ -25,12 +26,16 @@ class FaultyEncoder:
         return self._encoder.encode(texts)
 
 
-def ingest(store, model, fails, records):
+def arrival(records, source="topic:0", first=0):
+    values, end = [json.dumps(record).encode() for record in records], first + len(records)
+    return Arrival(values, range(first, end), source, Span(source, first, end))
+
+
+def ingest(store, model, fails, records, *others):
     faulty = copy.copy(model)
     object.__setattr__(faulty, "encoder", FaultyEncoder(model.encoder, fails))
-    values, span = [json.dumps(record).encode() for record in records], Span("topic:0", 0, len(records))
     with closing(Monitor(Pipeline(store, faulty))) as monitor:
-        return asyncio.run(monitor.ingest(values, range(len(values)), span.source, span))
+        return asyncio.run(monitor.ingest(*others, arrival(records)))
 
 
 def position(store):
@@ -57,3 +62,23 @@ def test_an_encoder_that_always_raises_stops_the_monitor_and_consumes_nothing(st
     with pytest.raises(RuntimeError):
         ingest(store, model, lambda texts: True, RECORDS[:3])
     assert position(store) is None
+
+
+def test_partitions_that_share_a_transaction_each_keep_their_own_offsets(store, model):
+    def fails(texts):
+        return "Crash number 7" in texts
+
+    other = [review("seen"), {}, review("new"), {}, review("faulty", text="Crash number 7")]
+    ingest(store, model, fails, [], arrival(other[:2], "topic:1"))
+    outcome = ingest(store, model, fails, RECORDS, arrival([{}], "topic:2"), arrival(other, "topic:1"))
+    assert outcome.tally == Tally(used=21, rejected=5)
+    places = {(reject.source[-1], reject.position) for reject in outcome.rejects}
+    assert places == {("0", 7), ("0", 21), ("1", 3), ("1", 4), ("2", 0)}
+    with store.reading() as db:
+        assert positions.read(db) == {"topic:0": len(RECORDS), "topic:1": 5, "topic:2": 1}
+
+
+def test_lateness_is_judged_within_each_partition_of_a_shared_transaction(store, model):
+    behind = arrival([event(device_id="d2", at=at(days=1)), event(device_id="d3", at=at(days=-9))], "topic:1")
+    outcome = ingest(store, model, lambda texts: False, [event(at=at(days=10))], behind)
+    assert (outcome.used, [(r.source, r.position) for r in outcome.rejects]) == (2, [("topic:1", 1)])

@@ -128,19 +128,19 @@ def test_a_batch_that_fails_leaves_no_trace(pipeline):
 
     records = batch(review(), event(), {"rating": 9})
     with pytest.raises(RuntimeError):
-        replace(pipeline, routes=BrokenRoutes()).process(records, span=Span("topic:0", 0, 3))
+        replace(pipeline, routes=BrokenRoutes()).process(records, spans=[Span("test", 0, 3)])
     assert not any(rows(pipeline.store, t) for t in schema.metadata.sorted_tables if t is not schema.facts)
-    assert pipeline.process(records, span=Span("topic:0", 0, 3)).tally == Tally(used=2, rejected=1)
+    assert pipeline.process(records, spans=[Span("test", 0, 3)]).tally == Tally(used=2, rejected=1)
     with pipeline.store.reading() as db:
-        assert (positions.read(db), outbox.backlog(db)) == ({"topic:0": 3}, {"predictions": 1, "rejects": 1})
+        assert (positions.read(db), outbox.backlog(db)) == ({"test": 3}, {"predictions": 1, "rejects": 1})
 
 
 def test_no_offset_is_applied_twice_or_skipped(pipeline):
-    pipeline.process(batch({}, review("a")), span=Span("topic:0", 0, 2))
-    assert pipeline.process(batch({}, review("a"), review("b")), span=Span("topic:0", 0, 3)).tally == Tally(used=1)
+    pipeline.process(batch({}, review("a")), spans=[Span("test", 0, 2)])
+    assert pipeline.process(batch({}, review("a"), review("b")), spans=[Span("test", 0, 3)]).tally == Tally(used=1)
     with pytest.raises(Gap) as gap:
-        pipeline.process(batch(review("z"), first=9), span=Span("topic:0", 9, 10))
-    assert gap.value.missing == Span("topic:0", 3, 9)
+        pipeline.process(batch(review("z"), first=9), spans=[Span("test", 9, 10)])
+    assert gap.value.missing == Span("test", 3, 9)
 
 
 def test_workers_that_share_apps_lose_no_update(pipeline):

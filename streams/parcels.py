@@ -1,0 +1,78 @@
+"""What a live monitor is handed, and how that is packed into transactions."""
+
+from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from streams.clock import now_us
+from streams.pipeline import Span
+from streams.records import Batch, Reject, decode_json, encode_json, split_votes
+from streams.records.checks import MAX_AHEAD_US
+
+_AHEAD = "it is dated more than 24 hours in the future"
+
+
+class Arrival(NamedTuple):
+    """JSON records from one source. `notices` join their rejects."""
+
+    values: Sequence[bytes]
+    positions: Sequence[int]
+    source: str
+    span: Span | None = None
+    notices: Sequence[Reject] = ()
+
+
+class Parcel(NamedTuple):
+    """The records of one transaction. Those with `spans` are in the order of their sources and positions."""
+
+    batch: Batch
+    received_at_us: int
+    spans: Sequence[Span] = ()
+    is_history: bool = False
+
+    @classmethod
+    def of_arrivals(cls, arrivals: Sequence[Arrival]) -> Self:
+        """They are decoded as one, since a few records take as long as a few hundred."""
+        received_at_us, arrivals = now_us(), sorted(arrivals, key=attrgetter("source"))
+        values = list(chain.from_iterable(arrival.values for arrival in arrivals))
+        decoded = decode_json(values, range(len(values)), "", received_at_us)
+
+        # So far a record's position is its place among them all.
+        owners = np.repeat(np.arange(len(arrivals)), [len(arrival.values) for arrival in arrivals])
+        sources = pl.Series([arrival.source for arrival in arrivals], dtype=pl.Categorical).gather(owners)
+        positions = pl.concat(pl.Series(arrival.positions, dtype=pl.Int64) for arrival in arrivals)
+        rows = decoded.records["position"]
+        records = decoded.records.with_columns(source=sources.gather(rows), position=positions.gather(rows))
+        rejects = [notice for arrival in arrivals for notice in arrival.notices]
+        rejects += [replace(r, source=sources[r.position], position=positions[r.position]) for r in decoded.rejects]
+        spans = [arrival.span for arrival in arrivals if arrival.span]
+        return cls(Batch(split_votes(records, received_at_us), rejects), received_at_us, spans)
+
+    @classmethod
+    def of_history(cls, batch: Batch) -> Self:
+        """A file may hold any date, but in a live store one from the future would move its app's clock for good."""
+        received_at_us = now_us()
+        is_ahead = batch.records["at_us"] > received_at_us + MAX_AHEAD_US
+        ahead = batch.records.filter(is_ahead, carried=False)
+        places = zip(ahead["source"], ahead["position"], encode_json(ahead), strict=True)
+        refused = [Reject(source, position, _AHEAD, record) for source, position, record in places]
+        return cls(Batch(batch.records.filter(~is_ahead), [*batch.rejects, *refused]), received_at_us, is_history=True)
+
+    def starts(self) -> Sequence[int]:
+        """The first row of each record. A review and the count that it carries are one record."""
+        return self.batch.records["source", "position"].to_struct().rle_id().is_first_distinct().arg_true().to_list()
+
+    def halves(self) -> tuple[Self, Self]:
+        records, starts = self.batch.records, self.starts()
+        cut = starts[len(starts) // 2]
+        source, position = place = records["source", "position"].row(cut)
+        early = Batch(records[:cut], [r for r in self.batch.rejects if (r.source, r.position) < place])
+        late = Batch(records[cut:], [r for r in self.batch.rejects if (r.source, r.position) >= place])
+        before = [s._replace(end=position) if s.source == source else s for s in self.spans if s.source <= source]
+        after = [s._replace(start=position) if s.source == source else s for s in self.spans if s.source >= source]
+        return self._replace(batch=early, spans=before), self._replace(batch=late, spans=after)
