@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.servers import accepts, free_port, has_docker, missing, wait_for
@@ -39,13 +39,15 @@ def properties(bind, port, controller_port):
 
 
 def jars():
-    if not (CACHE / "complete").exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        (CACHE / "pom.xml").write_text(POM)
-        subprocess.run(
-            ["mvn", "-q", "-B", "dependency:copy-dependencies", "-DoutputDirectory=."], cwd=CACHE, check=True
-        )
-        (CACHE / "complete").touch()
+    if not CACHE.exists():
+        CACHE.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE.parent) as folder:
+            Path(folder, "pom.xml").write_text(POM)
+            # A repository of its own, as two test processes may both be here, and Maven does not lock its usual one.
+            options = "-q", "-B", "-Dmaven.repo.local=repository", "-DoutputDirectory=jars"
+            subprocess.run(["mvn", *options, "dependency:copy-dependencies"], cwd=folder, check=True)
+            with suppress(OSError):
+                Path(folder, "jars").rename(CACHE)
     return f"{CACHE}/*"
 
 
