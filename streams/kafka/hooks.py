@@ -4,7 +4,8 @@ Faust spends four asyncio tasks on every record, and its own offsets lose or rep
 hand an agent all that a poll got from its topic as one event, and start each partition where the store says.
 """
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, cast
@@ -17,6 +18,8 @@ from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP, AppT, Message
 
 from streams.kafka.partitions import FETCH_WAIT_MS
+
+_PAUSE_S = 0.005
 
 StartOffsets = Callable[[set[TopicPartition]], Awaitable[dict[TopicPartition, int]]]
 
@@ -57,6 +60,16 @@ class _Consumer(driver.Consumer):
 
     def _new_consumer_thread(self) -> driver.AIOKafkaConsumerThread:
         return _ConsumerThread(self, loop=self.loop, beacon=self.beacon)
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
+        """Stay one poll ahead of the agents. What waits with the broker meanwhile joins the next."""
+        while not (self.should_stop or all(topic.empty() for topic in self.app.topics)):
+            await asyncio.sleep(_PAUSE_S)
+        async for polled in super().getmany(timeout):
+            yield polled
+
+    def on_buffer_full(self, tp: TP) -> None:
+        """Faust would pause the partition, and go on with it only after a poll that can last a second."""
 
     async def seek_to_committed(self) -> Mapping[TP, int]:
         offsets = await self.app.start_offsets({TopicPartition(*tp) for tp in self.assignment()})

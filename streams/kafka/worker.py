@@ -45,8 +45,6 @@ class Worker:
             # Partitions that are added to a topic are found within this time.
             consumer_metadata_max_age_ms=10_000,
             ConsumerScheduler=WholeFetches,
-            # What waits with the broker joins one larger fetch. What waits here takes a transaction each.
-            stream_buffer_maxsize=1,
             stream_wait_empty=False,
             # The default supervisor restarts a failed agent, which then hides the fault.
             agent_supervisor=mode.CrashingSupervisor,
