@@ -11,18 +11,22 @@ from benchmarks.speed.bench import end_offsets
 from benchmarks.speed.table import Row, verdict
 
 _PER_SECOND, _TARGET_MS, _PATIENCE_S = 200, 250, 120
+# A worker's first batches also load what it needs only once.
+_WARM_UP_S, _TIMED_S = 3, 20
 
 
 def measure(bench):
     """Every review is a complaint, and the apps have a past, so that their states are of a real size."""
-    complaints, timed = bench.inputs.complaints(20_000), bench.inputs.scaled(20 * _PER_SECOND)
+    timed = bench.inputs.scaled(_TIMED_S * _PER_SECOND)
+    live = _WARM_UP_S * _PER_SECOND + timed
+    complaints = bench.inputs.complaints(20_000)
     cluster, store = bench.cluster(), bench.sqlite()
-    bench.run("backfill", bench.saved(complaints.head(-timed)), "--store", store)
-    lines = complaints.tail(timed).select("app_id", "review_id", "posted_at", "rating", "text", "app_version")
+    bench.run("backfill", bench.saved(complaints.head(-live)), "--store", store)
+    lines = complaints.tail(live).select("app_id", "review_id", "posted_at", "rating", "text", "app_version")
     with bench.monitor(store, cluster):
         starts = end_offsets(cluster, ("predictions",))
         delays_ms = asyncio.run(_delays_ms(cluster, starts, lines.write_ndjson().encode().splitlines()))
-    median, p99 = np.percentile(delays_ms, [50, 99])
+    median, p99 = np.percentile(delays_ms[-timed:], [50, 99])
     yield Row(
         f"From a review to its prediction, at {_PER_SECOND} a second",
         f"median {median:.0f} ms, p99 {p99:.0f} ms",
