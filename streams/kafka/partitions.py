@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 # A transaction rewrites a page of the store for each device that it touches, unless they are enough to share pages.
 FETCH_RECORDS = 100_000
-FETCH_BYTES = 16 << 20
+FETCH_BYTES = 8 << 20
 FETCH_WAIT_MS = 50
 _RETRY_S = 1
 
