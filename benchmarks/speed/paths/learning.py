@@ -7,7 +7,9 @@ from benchmarks.speed.table import Row
 
 def measure(bench):
     inputs = bench.inputs
-    for reviews in inputs.reviews(10_000), inputs.reviews(50_000):
+    for count in 20_000, 100_000:
+        # The oldest, whose counts are final.
+        reviews = inputs.all_reviews.head(inputs.scaled(count))
         file, model = bench.saved(reviews, ".parquet"), bench.path()
         yield Row(f"`train` on {reviews.height:,} reviews", str(bench.run("train", file, "--out", model)))
         cost = bench.run("evaluate", file, "--model", model, "--no-baselines")

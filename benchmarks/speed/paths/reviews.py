@@ -6,11 +6,12 @@ from benchmarks.speed.processes import peer
 from benchmarks.speed.table import race
 
 _PEER, _TARGET = "the paper's pipeline", 300
+_BATCHES, _BATCH_TEXTS = 8, 16
 
 
 def measure(bench):
     reviews, complaints, live = bench.inputs.reviews(), bench.inputs.complaints(40_000), bench.inputs.reviews(80_000)
-    samples = [part["text"].drop_nulls().sample(128, seed=0).to_list() for part in (reviews, complaints, live)]
+    samples = [_sample(part) for part in (reviews, complaints, live)]
     (samples_path := bench.path(".json")).write_text(json.dumps(samples))
     on_reviews, on_complaints, on_live = peer("paper", samples_path)
 
@@ -25,3 +26,10 @@ def measure(bench):
         run = bench.consume(cluster, store)
         assert run.total("reviews") == live.n_unique(["app_id", "review_id"])
         yield row(f"{{}} reviews through Kafka, {name}", run, on_live)
+
+
+def _sample(reviews):
+    """Evenly spaced batches of the whole sorted input. A small random sample would make the peer pad more."""
+    texts = sorted(reviews["text"].drop_nulls(), key=len)
+    starts = ((2 * number + 1) * len(texts) // (2 * _BATCHES) for number in range(_BATCHES))
+    return [texts[start : start + _BATCH_TEXTS] for start in starts]

@@ -15,7 +15,7 @@ import torch
 from transformers import AutoTokenizer, T5EncoderModel
 
 BACKBONE = "google-t5/t5-base"
-_BATCH, _PARTITIONS, _POINTS, _RADIUS, _CLASSES = 16, 4_000, 20_000, 2.0, 5
+_PARTITIONS, _POINTS, _RADIUS, _CLASSES = 4_000, 20_000, 2.0, 5
 
 
 class Paper:
@@ -29,10 +29,10 @@ class Paper:
         self.index.add(points)
 
     @torch.inference_mode()
-    def predict(self, texts):
-        texts, means = sorted(texts, key=len), []
-        for start in range(0, len(texts), _BATCH):
-            batch = self.tokenizer(texts[start : start + _BATCH], padding=True, truncation=True, return_tensors="pt")
+    def predict(self, batches):
+        means = []
+        for texts in batches:
+            batch = self.tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
             mask = batch.attention_mask[..., None]
             means.append((self.network(**batch).last_hidden_state * mask).sum(1) / mask.sum(1))
         limits, _, found = self.index.range_search(torch.cat(means).numpy(), _RADIUS)
@@ -42,10 +42,10 @@ class Paper:
 
 def main(samples_path):
     paper, rates = Paper(), []
-    paper.predict(["Warm up"])
-    for texts in json.loads(Path(samples_path).read_text()):
+    paper.predict([["Warm up"]])
+    for batches in json.loads(Path(samples_path).read_text()):
         started = time.perf_counter()
-        rates.append(len(paper.predict(texts)) / (time.perf_counter() - started))
+        rates.append(len(paper.predict(batches)) / (time.perf_counter() - started))
     print(json.dumps(rates))
 
 
