@@ -1,6 +1,7 @@
 """Neighbour search with FAISS. Distances are squared L2, as FAISS gives them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import faiss
@@ -16,6 +17,7 @@ _MAX_MATCHES = 1 << 23
 _MIN_POINTS_TO_PARTITION = 160_000
 _PARTITIONS = 4_000
 _PROBED_PARTITIONS = 32
+_MIN_PRODUCTS_TO_SHARE = 1 << 25
 
 
 class Matches(NamedTuple):
@@ -78,8 +80,20 @@ def within_by_nearest(gpu_index: Any, cpu_index: Any, queries: Vectors, radius: 
 
 
 def _within(index: Any, queries: Vectors, radius: float) -> Matches:
-    limits, distances, points = index.range_search(queries, radius)
+    with _threads_for(index.ntotal * queries.size):
+        limits, distances, points = index.range_search(queries, radius)
     return Matches(np.repeat(np.arange(len(queries)), np.diff(limits.astype(np.intp))), points, distances)
+
+
+@contextmanager
+def _threads_for(products: int) -> Iterator[None]:
+    """A small search spends longer waiting for other threads than working, and they spin on after it."""
+    threads = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(threads if products >= _MIN_PRODUCTS_TO_SHARE else 1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(threads)
 
 
 def _nearest(index: Any, queries: Vectors, count: int) -> Matches:
