@@ -131,9 +131,9 @@ def _url(location: str) -> URL:
 
 
 def _sqlite(url: URL, durable: bool) -> Engine:
-    engine = create_engine(
-        url, hide_parameters=True, connect_args={"timeout": _BUSY_TIMEOUT_S, "isolation_level": None}
-    )
+    # Each connection has its own page cache, so the one used last is the warmest, and the others stay small.
+    arguments = {"timeout": _BUSY_TIMEOUT_S, "isolation_level": None}
+    engine = create_engine(url, hide_parameters=True, pool_use_lifo=True, connect_args=arguments)
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
