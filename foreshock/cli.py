@@ -1,6 +1,7 @@
 """The `foreshock` command."""
 
 import gc
+import sys
 
 import typer
 
@@ -55,4 +56,6 @@ def main() -> None:
         typer.echo(f"foreshock: {error}", err=True)
         raise SystemExit(1) from None
     finally:
-        gc.freeze()  # Spares the exit a last search.
+        # This spares the exit a last search, but torch's extensions would then report every object as a leak.
+        if "torch" not in sys.modules:
+            gc.freeze()
