@@ -50,6 +50,8 @@ for command in (
 def main() -> None:
     # A batch makes objects by the hundred thousand and next to no cycles, which Python looks for after every 700.
     gc.set_threshold(100_000)
+    # Titles quote reviews, in letters that a redirected output's encoding may lack.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except ForeshockError as error:

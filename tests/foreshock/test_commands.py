@@ -32,6 +32,12 @@ def test_a_report_holds_no_device_id_and_survives_a_placeholder_date(tmp_path):
     assert not (tmp_path / "metrics.txt").exists()
 
 
+def test_output_in_an_encoding_that_lacks_a_letter(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    write_lines(tmp_path / "in.jsonl", [review(), review("r2", rating="五")])
+    assert "\\u4e94" in foreshock(tmp_path, "replay", "in.jsonl", "--out", "out").stdout
+
+
 def test_a_record_from_the_future_does_not_reach_a_live_store(tmp_path, start_monitor):
     write_lines(tmp_path / "in.jsonl", [review(votes=3), review("r2", posted_at="2871-01-01"), event(at="2871-01-01")])
     assert "1 used, 0 repeated, 2 rejected" in foreshock(tmp_path, "backfill", "in.jsonl").stdout
