@@ -12,7 +12,7 @@ from tests.faults.rigs import EmbeddedRig, KafkaRig
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--embedded", action="store_true", help="embedded monitors on SQLite, not workers on Kafka")
-    parser.add_argument("--records", type=int, default=5_500_000)
+    parser.add_argument("--records", type=int, default=5_200_000)
     parser.add_argument("--faults", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args()

@@ -18,7 +18,7 @@ from tests.product import close_to
 
 DAYS = 18
 # About how many records an app makes in that time for each install an hour.
-RECORDS_PER_HOURLY_INSTALL = 750
+RECORDS_PER_HOURLY_INSTALL = 625
 
 
 @dataclass

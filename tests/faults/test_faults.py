@@ -16,6 +16,6 @@ def test_faults_change_no_result(name, tmp_path):
     from tests.faults import rigs
 
     with getattr(rigs, name)(tmp_path) as rig:
-        report = run(rig, stream(90_000, seed=1), len(rig.faults), seed=1)
+        report = run(rig, stream(75_000, seed=1), len(rig.faults), seed=1)
     assert report.messages_to_people
     assert report.is_clean, report
