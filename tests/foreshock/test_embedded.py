@@ -1,6 +1,8 @@
 import json
 import signal
-from concurrent.futures import ThreadPoolExecutor
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 
 import httpx
 import pytest
@@ -93,3 +95,20 @@ def test_a_token_guards_everything_and_answered_posts_survive_a_kill(start_monit
     assert [(app["app_id"], app["reviews"], app["installs"]) for app in second.get("/api/apps")] == [(APP, 1, 1)]
     second.process.send_signal(signal.SIGTERM)
     assert second.process.wait(timeout=30) == 0
+
+
+def test_a_monitor_that_is_behind_pushes_back_and_loses_nothing(start_monitor, tmp_path):
+    monitor = start_monitor()
+
+    def post(lines):
+        return httpx.post(f"{monitor.url}/api/records", content="\n".join(lines), timeout=120)
+
+    with ThreadPoolExecutor(3) as producers:
+        # While this holds the store's write lock, nothing becomes durable and no post is answered.
+        with closing(sqlite3.connect(tmp_path / "foreshock.db")) as db:
+            db.execute("BEGIN IMMEDIATE")
+            posts = [producers.submit(post, [json.dumps(event())] * 100_000) for _ in range(3)]
+            refused = next(as_completed(posts)).result()
+            assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
+        assert sorted(answer.result().status_code for answer in posts) == [200, 200, 429]
+    assert monitor.metric("foreshock_records_total") == 200_000
