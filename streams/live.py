@@ -13,8 +13,8 @@ from operator import add
 from encoders.errors import ForeshockError
 from streams.clock import now_us
 from streams.parcels import Arrival, Parcel
-from streams.pipeline import Gap, Outcome, Pipeline
-from streams.records import Batch, Reject, decode_json, encode_json
+from streams.pipeline import Gap, Outcome, Pipeline, refuse
+from streams.records import Batch, decode_json
 from streams.replay import scratch_store
 from streams.store import StoreUnavailable, retention
 
@@ -133,10 +133,8 @@ class Monitor:
             # A pipeline that fails on everything is no record's fault, so that stops the monitor instead.
             with scratch_store() as store:
                 replace(self.pipeline, store=store).process(decode_json(_SOUND_RECORDS, range(2), "probe"))
-            record = parcel.batch.records.head(1)
-            source, position = record.select("source", "position").row(0)
-            log.exception("rejecting %s:%d, which cannot be processed", source, position)
-            reject = Reject(source, position, f"processing failed with {type(error).__name__}", encode_json(record)[0])
+            [reject] = refuse(parcel.batch.records, [0], f"processing failed with {type(error).__name__}")
+            log.exception("rejecting %s:%d, which cannot be processed", reject.source, reject.position)
             return self._process(parcel._replace(batch=Batch(rejects=[*parcel.batch.rejects, reject])))
 
     @cached_property

@@ -10,8 +10,8 @@ import polars as pl
 from msgspec.structs import replace
 
 from streams.clock import now_us
-from streams.pipeline import Span
-from streams.records import Batch, Reject, decode_json, encode_json, split_votes
+from streams.pipeline import Span, refuse
+from streams.records import Batch, Reject, decode_json, split_votes
 from streams.records.checks import MAX_AHEAD_US
 
 _AHEAD = "it is dated more than 24 hours in the future"
@@ -58,9 +58,7 @@ class Parcel(NamedTuple):
         """A file may hold any date, but in a live store one from the future would move its app's clock for good."""
         received_at_us = now_us()
         is_ahead = batch.records["at_us"] > received_at_us + MAX_AHEAD_US
-        ahead = batch.records.filter(is_ahead, carried=False)
-        places = zip(ahead["source"], ahead["position"], encode_json(ahead), strict=True)
-        refused = [Reject(source, position, _AHEAD, record) for source, position, record in places]
+        refused = refuse(batch.records, (is_ahead & ~batch.records["carried"]).arg_true().to_list(), _AHEAD)
         return cls(Batch(batch.records.filter(~is_ahead), [*batch.rejects, *refused]), received_at_us, is_history=True)
 
     def starts(self) -> Sequence[int]:

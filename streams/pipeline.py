@@ -135,7 +135,7 @@ class Pipeline:
         states.REVIEW_STATES.save(db, apps)
         outcome.predictions += result.predictions
         outcome.alerts += result.alerts
-        outcome.rejects += _refuse(rows, unknown, "the votes are for a review that has not been seen")
+        outcome.rejects += refuse(rows, unknown, "the votes are for a review that has not been seen")
         return {app_id for app_id, state in apps.items() if state.alerts.open}
 
     def _apply_events(
@@ -154,7 +154,7 @@ class Pipeline:
             outcome.used += events.height - len(result.repeats) - len(result.late)
             outcome.repeats += own["position"].gather(result.repeats).to_list()
             reason = f"the event is more than {LATENESS_US // HOUR_US} hours behind its app's newest event"
-            outcome.rejects += _refuse(own, result.late, reason)
+            outcome.rejects += refuse(own, result.late, reason)
         states.EVENT_STATES.save(db, apps)
         return {app_id for app_id, state in apps.items() if state.alerts.open}
 
@@ -197,7 +197,7 @@ def _advance(db: Connection, batch: Batch, span: Span) -> Batch:
     return batch.since(span.source, next_offset) if next_offset > span.start else batch
 
 
-def _refuse(records: pl.DataFrame, rows: list[int], reason: str) -> list[Reject]:
+def refuse(records: pl.DataFrame, rows: list[int], reason: str) -> list[Reject]:
     if not rows:
         return []
     refused = records[rows]
