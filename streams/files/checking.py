@@ -10,6 +10,7 @@ from encoders.errors import ForeshockError
 from streams.files.columns import Columns
 from streams.files.dates import Dates
 from streams.files.documents import table_of
+from streams.files.numbers import Numbers
 from streams.files.opening import File
 from streams.files.reading import Chunk, Reading
 from streams.files.shapes import Row
@@ -67,11 +68,12 @@ def checked_batches(file: File, app_id: str | None, reading: Reading, notes: lis
         return (columns.fields(chunk.table, app_id) for chunk in table_chunks(file, columns.wanted))
 
     dates = Dates(file.name, reading, fields_again)
-    checker = _Checker(file.name, app_id, columns, dates)
+    checker, numbers = _Checker(file.name, app_id, columns, dates), Numbers(file.name, columns)
     header: dict[str, None] = {}
     is_usable, rejects = False, list[Reject]()
     for chunk in table_chunks(file, columns.wanted):
         header |= dict.fromkeys(chunk.header)
+        numbers.check(chunk)
         batch = checker.check(chunk)
         is_usable |= not batch.records.is_empty()
         if not is_usable:
@@ -88,6 +90,8 @@ def checked_batches(file: File, app_id: str | None, reading: Reading, notes: lis
         notes.append(f"{file.name}: {checker.other_events:,} analytics events of other kinds were passed over.")
     if not is_usable:
         raise NoRecords(f"{file.name} holds no records")
+    if version := min(numbers.short_versions, default=None):
+        notes.append(f"{file.name} holds versions as numbers, so a version {version}0 would read as {version}.")
     if dates.met_no_zone:
         notes.append(f"Times with no zone were read as {reading.timezone} (--timezone).")
 

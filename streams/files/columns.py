@@ -43,6 +43,8 @@ _ACTIONS = {
 }
 _FIREBASE_EVENTS = ("first_open", "app_update", "app_remove")
 _STORES = {"app_store": APP_STORE, "appstore": APP_STORE, "google_play": GOOGLE_PLAY, "play_store": GOOGLE_PLAY}
+#: A long number as a spreadsheet shows and saves it.
+ROUNDED = r"^\d[.,]\d+E\+\d+$"
 _NO_VALUE = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NaT", "None", "NULL", "null", "\\N", "-")
 
 
@@ -74,7 +76,7 @@ class Columns:
 
     def fields(self, table: pl.DataFrame, app_id: str | None) -> pl.DataFrame:
         """The table's `position` and fields. A row takes each field from the first of its columns that is filled."""
-        found = {field: cells for field in _NAMES if (cells := self._cells(field, table)) is not None}
+        found = {field: cells for field in _NAMES if (cells := self.cells(field, table)) is not None}
         raw = pl.DataFrame({"position": table[POSITION], **found})
         if any(_plain(name) == "userpseudoid" for name in table.columns) and "action" in raw:
             raw = raw.filter(col("action").is_in(_FIREBASE_EVENTS))
@@ -82,7 +84,7 @@ class Columns:
             raw = step(raw)
         return _with_links(raw, app_id)
 
-    def _cells(self, field: str, table: pl.DataFrame) -> pl.Series | None:
+    def cells(self, field: str, table: pl.DataFrame) -> pl.Series | None:
         names = [name for name in _NAMES[field] if name not in self._chosen.values()]
         by_name = {_plain(name): table[name] for name in reversed(table.columns) if name != POSITION}
         if "action" not in self._chosen and not by_name.keys() & _NAMES["action"]:
@@ -116,7 +118,7 @@ def _filled(field: str, name: str, cells: pl.Series) -> pl.Series:
         empty |= cells.is_in(_NO_VALUE)
     if field == "review_id":
         # A spreadsheet rounds a long number, and a short `id` only counts a file's rows. Neither tells reviews apart.
-        empty |= cells.str.contains(r"^\d[.,]\d+E\+\d+$" + (r"|^\d{1,6}$" if name == "id" else ""))
+        empty |= cells.str.contains(ROUNDED + (r"|^\d{1,6}$" if name == "id" else ""))
     return cells.set(empty.fill_null(False), None) if empty.any() else cells
 
 
@@ -157,7 +159,7 @@ def _with_plain_values(raw: pl.DataFrame) -> pl.DataFrame:
         is_grouped = col("votes").str.contains(r"^[1-9]\d{0,2}([,.'’\s]\d{3})+([.,]00?)?$")
         whole = col("votes").str.replace(r"[.,]00?$", "")
         plain["votes"] = pl.when(is_grouped).then(whole.str.replace_all(r"\D", "")).otherwise(whole)
-    for name in ("app_id", "review_id"):
+    for name in ("app_id", "review_id", "device_id"):
         if name in raw and raw[name].str.contains_any([".0", ",0"]).any():
             plain[name] = col(name).str.replace(r"^(\d+)[.,]0$", "$1")
     if "app_version" in raw and raw["app_version"].str.contains(",", literal=True).any():

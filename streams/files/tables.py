@@ -1,18 +1,18 @@
 """A file of any format as rows."""
 
-import io
 import re
-import zipfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from encoders.errors import ForeshockError
-from streams.files.delimited import HEADER_ROWS, csv_chunks, find_header, name_columns
+from streams.files.delimited import csv_chunks
 from streams.files.documents import json_chunks
-from streams.files.opening import File, limit_unpacked, opened, starts_with
+from streams.files.opening import File, opened, starts_with
 from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, Reading, Wanted
+from streams.files.workbooks import workbook_chunks
 
 _NUMBER = re.compile(r"[\d\s.,]*")
 
@@ -34,7 +34,7 @@ def table_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
     if starts_with(file.content, b"PAR1"):
         return _parquet_chunks(file, wanted)
     if starts_with(file.content, b"PK\x03\x04"):
-        return _workbook_chunks(file, wanted)
+        return workbook_chunks(file, wanted)
     if starts_with(file.content, b"\xd0\xcf\x11\xe0"):
         raise ForeshockError(f"{file.name} is an old or locked Excel workbook: save it as .xlsx with no password")
     head = next(file.texts(), "")[: 1 << 20].lstrip()
@@ -54,25 +54,4 @@ def _parquet_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
             columns[name] = pl.nth(index)
     rows = rows.select(pl.row_index(POSITION).cast(pl.Int64) + 1, **{n: c for n, c in columns.items() if wanted(n)})
     for table in rows.collect_batches(chunk_size=CHUNK_ROWS):
-        yield Chunk(table, [], list(columns))
-
-
-def _workbook_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
-    """Every sheet that has three known columns, or else the best, so that a sheet of notes is passed over."""
-    import fastexcel
-
-    try:
-        with zipfile.ZipFile(file.content) as archive:
-            unpacked_bytes = sum(member.file_size for member in archive.infolist())
-        limit_unpacked(file.name, file.content.seek(0, io.SEEK_END), unpacked_bytes)
-        book = fastexcel.read_excel(b"".join(file.blocks()))
-        loaded = (book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names)
-        sheets = [sheet.to_polars().fill_null("") for sheet in loaded if sheet.height]
-    except (zipfile.BadZipFile, fastexcel.FastExcelError):
-        raise ForeshockError(f"{file.name} is no Excel workbook: if it is a zip archive, unpack it first") from None
-    headers = [find_header(sheet.head(HEADER_ROWS).rows(), wanted) for sheet in sheets]
-    for sheet, (fit, row) in zip(sheets, headers, strict=True):
-        if fit >= min(3, max(headers)[0]):
-            rows = sheet.with_columns(pl.int_range(1, sheet.height + 1).alias(POSITION))[row + 1 :]
-            for some in rows.iter_slices(CHUNK_ROWS):
-                yield name_columns(some, [], sheet.row(row), wanted)
+        yield Chunk(table, [], list(columns), partial(table.select, pl.selectors.float()))

@@ -1,9 +1,9 @@
 """Records as JSON: lines of a file, items of an HTTP post, values on a topic."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from operator import attrgetter
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -13,13 +13,21 @@ from polars import col
 from streams.records.batch import Batch, Reject
 from streams.records.checks import FIELDS, MAX_RECORD_BYTES, check
 
-# Producers send ids and versions as numbers too. Which values make sense is for `check` to say.
-_Fields: Any = msgspec.defstruct("Record", [(name, str | int | float | None, None) for name in FIELDS], gc=False)
-_decode = msgspec.json.Decoder(_Fields).decode
 # Even with every byte escaped, a dead letter then fits a broker's default message size.
 _KEPT_BYTES = 1 << 17
 _MANY_VALUES = 500
 _FRACTION = r'"\s*:\s*-?[0-9]+[.eE]'
+
+
+def _decoder(kind: Any) -> Callable[[bytes], Any]:
+    fields = msgspec.defstruct("Record", [(name, kind, None) for name in FIELDS], gc=False)
+    return msgspec.json.Decoder(fields, float_hook=str).decode
+
+
+# Producers send ids and versions as numbers too. Which values make sense is for `check` to say.
+_decode_usual = _decoder(str | Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None)
+_decode_scalars = _decoder(str | int | float | None)
+_decode_untyped = _decoder(Any)
 
 
 def decode_json(
@@ -54,7 +62,10 @@ def decode_fields(values: Sequence[bytes], positions: Sequence[int], source: str
         try:
             if len(value) > MAX_RECORD_BYTES:
                 raise ValueError(f"it is larger than {MAX_RECORD_BYTES >> 20} MiB")
-            decoded.append(_decode(value))
+            try:
+                decoded.append(_decode_usual(value))
+            except msgspec.ValidationError:
+                decoded.append(_decode_as_written(value))
             rows.append(row)
         except (ValueError, RecursionError) as error:
             rejects.append(Reject(source, positions[row], f"not a JSON record: {error}", as_text(value)))
@@ -67,11 +78,18 @@ def decode_fields(values: Sequence[bytes], positions: Sequence[int], source: str
     return pl.DataFrame(columns), rejects
 
 
+def _decode_as_written(value: bytes) -> Any:
+    """A record with its numbers as text, so that version 4.10 is not 4.1. Only untyped fields keep the spelling."""
+    _decode_scalars(value)  # Names the field that holds a list, an object or a boolean.
+    record = _decode_untyped(value)
+    return type(record)(*(None if cell is None else str(cell) for cell in msgspec.structs.astuple(record)))
+
+
 def decode_plain_lines(data: bytes, lines: int) -> pl.DataFrame | None:
     """The same fields in a third of the time, or None unless each line is one flat object of text and numbers.
 
     Polars would turn into text what `decode_fields` refuses: lists, objects, booleans and half an escaped emoji.
-    It would also write the number 4.0 as 4, which is another version.
+    It would also write the number 4.10 as 4.1, which is another version.
     """
     if b"[" in data or (b"\\" in data and b"\\ud" in data.lower()) or count_byte(data, b"{") != lines:
         return None

@@ -13,6 +13,8 @@ MAX_ANSWER_BYTES = 32 << 20
 TIMEOUT_S = 30
 # Google answers a spent quota with 403, as it does a missing permission.
 _QUOTA_REASONS = (b"ratelimitexceeded", b"quotaexceeded", b"dailylimitexceeded")
+# Fractions stay as they were written, so that version 4.10 is not 4.1.
+_decode = msgspec.json.Decoder(dict[str, Any], float_hook=str).decode
 
 # Gives a bearer token; a new one if its argument is true.
 Signer = Callable[[bool], Awaitable[str]]
@@ -39,7 +41,7 @@ class Caller:
         if status != 200:
             raise SourceError(f"{self.service} answered {status}", retry_after_s=int(wait) if wait.isdecimal() else 0)
         try:
-            return msgspec.json.decode(body, type=dict[str, Any])
+            return _decode(body)
         except (ValueError, RecursionError):
             raise SourceError(f"{self.service} answered with something other than JSON") from None
 

@@ -1,6 +1,7 @@
 """Other tools' exports, and files as people save them. Every input here is invented."""
 
 import gzip
+import io
 import json
 import subprocess
 from datetime import datetime
@@ -13,7 +14,7 @@ from hypothesis import strategies as st
 
 from encoders.errors import ForeshockError
 from models.time import rfc3339
-from streams.files import Reading, opening, read_history, read_table, sorting
+from streams.files import Reading, opening, read_history, read_table, sorting, workbooks
 from streams.privacy import conceal
 from streams.records import Reject, decode_json
 from tests.product import COMMAND, foreshock
@@ -37,6 +38,17 @@ def fields(history, *names):
 
 def times(history):
     return [rfc3339(at_us) for _, at_us in sorted(fields(history, "position", "at_us"))]
+
+
+def workbook(**columns):
+    """Installs, with these columns changed or added."""
+    height = len(next(iter(columns.values())))
+    usual = {"at": [at()] * height, "action": ["install"] * height, "device_id": [f"d{n}" for n in range(height)]}
+    with xlsxwriter.Workbook(content := io.BytesIO(), {"default_date_format": "d-mmm"}) as book:
+        sheet = book.add_worksheet()
+        for index, (name, cells) in enumerate((usual | columns).items()):
+            sheet.write_column(1, index + 1, [name, *cells])
+    return content.getvalue()
 
 
 def dated(*values):
@@ -137,6 +149,60 @@ def test_a_workbook_with_a_sheet_of_notes_a_title_and_real_dates(tmp_path):
     history = read_history([tmp_path / "in.xlsx"], APP, Reading(timezone="Asia/Tokyo"))
     assert fields(history, "position", "review_id", "rating") == [(4, "13978580209", 2), (4, "13978580210", 2)]
     assert times(history) == [at(), at(hours=1)]
+
+
+@pytest.mark.parametrize("form", ["{}\n", "[{}]", '{{"events": [{}]}}'])
+def test_a_json_number_reads_as_it_was_written(read, form):
+    text = json.dumps(event(app_version="4.10", device_id=str(10**50))).replace('"4.10"', "4.10")
+    history = read(form.format(text.replace(f'"{10**50}"', str(10**50))), "in.json")
+    assert fields(history, "app_version", "device_id") == [("4.10", str(10**50))]
+
+
+@pytest.mark.parametrize(
+    ("versions", "is_noted"),
+    [(["4.1", "4.9", "4.11"], False), ([4.1, 4.8, 5.0, "5.9"], True), ([4.1, 4.9, "4.10"], True), ([4.11, 12], False)],
+)
+def test_versions_in_a_workbook_are_read_where_they_can_mean_only_one_thing(read, versions, is_noted):
+    history = read(workbook(version=versions, device_id=[f"{10**18 + n}" for n in range(len(versions))]), "in.xlsx")
+    assert fields(history, "app_version") == [(f"{v:g}" if isinstance(v, float) else str(v),) for v in versions]
+    assert any("4.10 would read as 4.1" in note for note in history.notes) == is_noted
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"version": [4.9, 4.10]}, r"may be 4\.1 or 4\.10.*--column app_version="),
+        ({"version": ["4.21.1", 4.20]}, r"may be 4\.2 or 4\.20"),
+        ({"version": [datetime.fromisoformat("2026-10-04")]}, "the date 2026-10-04"),
+        ({"device_id": ["d1", 10**18 + 1]}, "device_id holds long numbers"),
+    ],
+)
+def test_a_workbook_cell_that_may_have_lost_digits_stops_the_run(read, monkeypatch, columns, message):
+    monkeypatch.setattr(workbooks, "CHUNK_ROWS", 1)
+    with pytest.raises(ForeshockError, match=message):
+        read(workbook(**columns), "in.xlsx")
+
+
+def test_lost_digits_stop_other_formats_too(read):
+    for name, values in {"app_version": [4.9, 4.10], "device_id": [1e18, 2e18]}.items():
+        pl.DataFrame([event(**{name: value}) for value in values]).write_parquet(content := io.BytesIO())
+        with pytest.raises(ForeshockError, match=f"{name} holds"):
+            read(content.getvalue(), "in.parquet")
+    with pytest.raises(ForeshockError, match="device_id holds"):
+        read(f"at,action,device_id\n{at()},install,1.23457E+18\n")
+    assert fields(read(f"at,action,device_id\n{at()},install,17.0\n"), "device_id") == [("17",)]
+    assert read(workbook(version=[4.9, 4.10]), "in.xlsx", columns={"app_version": ""}).height == 2
+
+
+def test_a_workbook_that_would_not_fit_in_memory_is_refused(read, monkeypatch):
+    with xlsxwriter.Workbook(content := io.BytesIO()) as book:
+        book.add_worksheet().write_column("A1", ["date"])
+        book.worksheets()[0].write("XFD1048576", "stray")
+    with pytest.raises(ForeshockError, match="reaches XFD1048576"):
+        read(content.getvalue(), "in.xlsx")
+    monkeypatch.setattr(workbooks, "MAX_UNPACKED_BYTES", 1 << 20)
+    with pytest.raises(ForeshockError, match="more than 1 MiB: save it as CSV"):
+        read(workbook(notes=[f"{n:030000}" for n in range(40)]), "in.xlsx")
 
 
 @pytest.mark.parametrize(

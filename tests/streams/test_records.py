@@ -79,6 +79,14 @@ def test_numbers_as_ids_unknown_fields_and_other_types_fields_do_no_harm():
     assert (posted.review_id, posted.app_version, posted.rating) == ("13978580225", "4.2", 2)
 
 
+@pytest.mark.parametrize("others", [0, 600])
+@pytest.mark.parametrize("number", ["4.10", "4.0", "1e3", "0.12345678901234567890", "7", str(2**127), str(10**50)])
+def test_a_number_in_a_text_field_reads_as_it_was_written(number, others):
+    names = "app_id", "review_id", "app_version", "text"
+    value = json.dumps(review() | dict.fromkeys(names, "?")).replace('"?"', number).encode()
+    assert decode(value, *[event()] * others).records[names].row(0) == (number,) * 4
+
+
 def test_a_review_without_an_id_gets_one_from_its_content():
     ids = decode(review(None), review(None), review(None, rating=2), review(None, text="Other")).records["review_id"]
     assert ids[0] == ids[1]

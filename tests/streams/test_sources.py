@@ -1,6 +1,7 @@
 """The live sources, against stand-ins on the loopback interface, through a real pipeline and store."""
 
 import asyncio
+import json
 import os
 import socket
 from contextlib import closing
@@ -130,6 +131,13 @@ def test_an_edit_replaces_its_review(watch, stores, kind, edited_at):
     setattr(stores, name, [make("r1", edited_at, "New words")])
     watch.poll(kind)
     assert watch.reviews("text", "posted_at_us") == [("New words", START_US)]
+
+
+def test_a_version_that_a_store_gives_as_a_number_keeps_its_zero(watch, stores):
+    entry = feed_entry("r1", at()) | {"im:version": {"label": "4.10"}}
+    stores.answer_next((200, json.dumps({"feed": {"entry": entry}}).replace('"4.10"', "4.10")))
+    watch.poll("app_store_feed")
+    assert watch.reviews("app_version") == [("4.10",)]
 
 
 def test_an_edit_at_play_brings_its_stars_and_title(watch, stores):
