@@ -4,7 +4,19 @@ from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import BigInteger, Column, ColumnElement, Connection, case, func, literal, select
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ColumnElement,
+    Connection,
+    Select,
+    Text,
+    bindparam,
+    cast,
+    func,
+    literal,
+    select,
+)
 
 from models.events.arrays import Floats, Ints
 from models.reviews import MAX_COMPLAINT_RATING
@@ -56,15 +68,30 @@ class ReviewCounts(NamedTuple):
         return np.array(usual)[day_of_step]
 
 
+def _counts_by_step() -> Select[str]:
+    """Each step sums its own range of the index. GROUP BY would first sort every review, and take three times as long.
+
+    A subquery gives one value, so the three counts come as one text.
+    """
+    step_us, end_us = bindparam("step_us", type_=BigInteger), bindparam("end_us", type_=BigInteger)
+    starts = select(cast(bindparam("start_us"), BigInteger).label("at_us")).cte(recursive=True)
+    starts = starts.union_all(select(starts.c.at_us + step_us).where(starts.c.at_us + step_us < end_us))
+    rating, posted_at_us = reviews.c.rating, reviews.c.posted_at_us
+    counts = func.count(), func.count().filter(rating <= MAX_COMPLAINT_RATING), func.coalesce(func.sum(rating), 0)
+    every, complaints, stars = (cast(count, Text) for count in counts)
+    in_step = select(every + " " + complaints + " " + stars).where(
+        reviews.c.app_id == bindparam("app_id"), posted_at_us >= starts.c.at_us, posted_at_us < starts.c.at_us + step_us
+    )
+    return select(in_step.scalar_subquery()).select_from(starts).order_by(starts.c.at_us)
+
+
+_COUNTS_BY_STEP = _counts_by_step()
+
+
 def of_reviews(db: Connection, app_id: str, steps: Steps) -> ReviewCounts:
     """By the time of posting, with each review's newest rating."""
-    complaints = func.count(case((reviews.c.rating <= MAX_COMPLAINT_RATING, 1)))
-    query = select(steps.place(reviews.c.posted_at_us), func.count(), complaints, func.sum(reviews.c.rating))
-    query = query.where(reviews.c.app_id == app_id, steps.cover(reviews.c.posted_at_us)).group_by("place")
-    counts = np.zeros((len(ReviewCounts._fields), steps.length), np.int64)
-    for place, *row in db.execute(query):
-        counts[:, place] = row
-    return ReviewCounts(*counts)
+    rows = db.scalars(_COUNTS_BY_STEP, {"app_id": app_id, "end_us": steps.end_us, **steps._asdict()})
+    return ReviewCounts(*np.array([row.split() for row in rows], np.int64).T)
 
 
 def of_activity(

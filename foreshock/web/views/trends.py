@@ -137,10 +137,14 @@ class _Grid:
         too_few = self.by_step(wholes, np.arange(1, _MAX_POOLED_STEPS)[:, np.newaxis]) < enough
         pooled = 1 + too_few.sum(axis=0)
         daily = divided(self._by_day(parts), self._by_day(wholes))
-        earlier = (daily[day - 1 - _USUAL_DAYS : day - 1] for day in self._days)
-        seen = (days[~np.isnan(days)] for days in earlier)
-        usual = np.array([np.median(days) if len(days) >= _MIN_USUAL_DAYS else np.nan for days in seen])
+        days, day_of_step = np.unique(self._days, return_inverse=True)
+        usual = np.array([_median_day(daily[day - 1 - _USUAL_DAYS : day - 1]) for day in days])[day_of_step]
         return _series(divided(self.by_step(parts, pooled), self.by_step(wholes, pooled)), usual, has_data)
+
+
+def _median_day(daily: Floats) -> float:
+    seen = daily[~np.isnan(daily)]
+    return float(np.median(seen)) if len(seen) >= _MIN_USUAL_DAYS else np.nan
 
 
 def _series(values: Floats, usual: Floats, has_data: Flags) -> Series:
