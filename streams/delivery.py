@@ -17,6 +17,9 @@ from streams.store.outbox import DestinationHealth, Message
 
 log = logging.getLogger(__name__)
 
+#: Among the rejects, the source of a message that was refused is this and the destination's name.
+REFUSED_BY = "to "
+
 # Longer than a send may take, and short enough that a dead worker's messages soon go out.
 _LEASE_US = 15 * SECOND_US
 # Other processes' messages wake nobody here, so the outbox is also polled.
@@ -163,7 +166,7 @@ class Courier:
         health.error, health.is_broken = str(error), isinstance(error, Broken)
         with self._store.transaction() as db:
             if isinstance(error, Refused) and messages:
-                kept = [Reject(f"to {health.name}", m.id, health.error, m.payload.decode()) for m in messages]
+                kept = [Reject(REFUSED_BY + health.name, m.id, health.error, m.payload.decode()) for m in messages]
                 rejects.save(db, kept, now)
                 outbox.remove(db, messages)
                 health.given_up += len(messages)

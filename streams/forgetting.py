@@ -8,14 +8,18 @@ import msgspec
 from sqlalchemy import Connection, delete, select, update
 
 from models.review_stream import ReviewState
+from models.reviews import MAX_COMPLAINT_RATING, Review
+from streams.delivery import REFUSED_BY
 from streams.paging import Pager
+from streams.records import Reject
 from streams.store import Store, schema, states
 from streams.store.states import EVENT_STATES, REVIEW_STATES
 from streams.triage import NotFound
 
 _REMOVED = "[removed]"
+_QUOTED_IN_TITLE = re.compile("(?<=^“).*(?=”)")
 
-Scrub = Callable[[Any], Any]
+Record = dict[str, Any]
 
 
 def forget_app(store: Store, app_id: str, now_us: int) -> None:
@@ -56,62 +60,85 @@ def forget_review(store: Store, app_id: str, review_id: str) -> None:
         own = schema.predictions.c
         db.execute(delete(schema.predictions).where(own.app_id == app_id, own.review_id == review_id))
 
-        # The words from before an edit are known only by their time.
-        earlier = [
-            row.text for row in state.spikes.recent.rows if row.at_us == review.posted_at_us < review.updated_at_us
-        ]
-        scrub = _scrubber(" ".join([review.body, *earlier]))
-        _scrub_state(state, scrub)
+        eraser = _Eraser(db, review)
+        _erase_in_state(state, eraser)
         REVIEW_STATES.save(db, {app_id: state})
-        _scrub_alerts(db, app_id, scrub)
-        _rewrite_messages(db, app_id, scrub)
+        _erase_in_alerts(db, app_id, eraser)
+        _rewrite_messages(db, app_id, eraser.in_message)
         _delete_rejects(db, app_id, review_id)
 
 
-def _scrubber(body: str) -> Scrub:
-    """Quotes and titles are excerpts of a review, alone or within “marks”."""
-    words = " ".join(body.split()).casefold()
+class _Eraser:
+    """Takes a review's words out of quotes and titles, which are excerpts that do not name their review.
 
-    def without(text: str) -> str:
-        return _REMOVED if (bare := text.strip("…").casefold()) and bare in words else text
+    What it said before an edit is no longer stored. So if it was edited, an excerpt stays only if it comes from
+    another stored complaint.
+    """
 
-    def scrub(value: Any) -> Any:
-        if isinstance(value, dict):
-            return value | {name: scrub(value[name]) for name in value.keys() & {"title", "evidence", "quotes"}}
-        if isinstance(value, list):
-            return list(map(scrub, value))
-        return re.sub("(?<=“).*(?=”)", lambda quoted: without(quoted[0]), without(value))
+    def __init__(self, db: Connection, review: Review) -> None:
+        #: Nothing older can quote it.
+        self.since_us = review.posted_at_us
+        self._own = _folded(review.body)
+        self._others = _complaints_text(db, review.app_id) if review.updated_at_us > review.posted_at_us else None
 
-    return scrub
+    def in_excerpt(self, text: str) -> str:
+        words = _folded(text.strip("…"))
+        is_own = words in self._own or (self._others is not None and words not in self._others)
+        return _REMOVED if words and is_own else text
+
+    def in_alert(self, title: str, evidence: Record) -> Record:
+        quotes = {"quotes": list(map(self.in_excerpt, evidence["quotes"]))} if "quotes" in evidence else {}
+        title = _QUOTED_IN_TITLE.sub(lambda quoted: self.in_excerpt(quoted[0]), title)
+        return {"title": title, "evidence": evidence | quotes}
+
+    def in_message(self, record: Record) -> Record:
+        return record | self.in_alert(record["title"], record["evidence"]) if "evidence" in record else record
 
 
-def _scrub_state(state: ReviewState, scrub: Scrub) -> None:
+def _folded(text: str) -> str:
+    """A title's first letter has been through upper case, from which not every letter comes back as it was."""
+    return " ".join(text.split()).upper().casefold()
+
+
+def _complaints_text(db: Connection, app_id: str) -> str:
+    """The newest first, as most excerpts come from those."""
+    own = schema.reviews.c
+    query = select(own.title, own.text).where(own.app_id == app_id, own.rating <= MAX_COMPLAINT_RATING)
+    rows = db.execute(query.order_by(own.posted_at_us.desc()))
+    return "\n".join(_folded(f"{title} {text}") for title, text in rows)
+
+
+def _erase_in_state(state: ReviewState, eraser: _Eraser) -> None:
     for issue in state.issues.issues:
-        issue.title = issue.title if issue.is_renamed else scrub(issue.title)
+        if issue.last_seen_us >= eraser.since_us and not issue.is_renamed:
+            issue.title = eraser.in_excerpt(issue.title)
     for row in state.spikes.recent.rows:
-        row.text = scrub(row.text)
+        if row.at_us >= eraser.since_us:
+            row.text = eraser.in_excerpt(row.text)
     for alert in state.alerts.open:
         seen = alert.finding
-        alert.finding = msgspec.structs.replace(seen, title=scrub(seen.title), evidence=scrub(seen.evidence))
+        alert.finding = msgspec.structs.replace(seen, **eraser.in_alert(seen.title, seen.evidence))
 
 
-def _scrub_alerts(db: Connection, app_id: str, scrub: Scrub) -> None:
+def _erase_in_alerts(db: Connection, app_id: str, eraser: _Eraser) -> None:
     alerts = schema.alerts
-    for line in db.execute(select(alerts).where(alerts.c.app_id == app_id)).all():
-        words = {"title": line.title, "evidence": line.evidence}
-        if scrub(words) != words:
-            db.execute(update(alerts).where(alerts.c.id == line.id, alerts.c.sequence == line.sequence), scrub(words))
+    since_posting = select(alerts).where(alerts.c.app_id == app_id, alerts.c.at_us >= eraser.since_us)
+    for line in db.execute(since_posting).all():
+        erased = eraser.in_alert(line.title, line.evidence)
+        if erased != {"title": line.title, "evidence": line.evidence}:
+            db.execute(update(alerts).where(alerts.c.id == line.id, alerts.c.sequence == line.sequence), erased)
 
 
-def _bare_resolution(record: dict[str, Any]) -> dict[str, Any] | None:
+def _bare_resolution(record: Record) -> Record | None:
     return record | {"title": _REMOVED, "evidence": {}} if record.get("status") == "resolved" else None
 
 
-def _rewrite_messages(db: Connection, app_id: str, rewrite: Scrub) -> None:
+def _rewrite_messages(db: Connection, app_id: str, rewrite: Callable[[Record], Record | None]) -> None:
     """Those that wait, and those that a destination refused. A message that is rewritten to None is deleted."""
     outbox, rejects = schema.outbox, schema.rejects
-    refused = rejects.c.source.startswith("to ") & rejects.c.record.contains(_quoted(app_id), autoescape=True)
-    for text, is_own in (outbox.c.payload, outbox.c.app_id == app_id), (rejects.c.record, refused):
+    names_app = rejects.c.record.contains(f'"app_id":{_quoted(app_id)}', autoescape=True)
+    is_refused = rejects.c.source.startswith(REFUSED_BY) & names_app
+    for text, is_own in (outbox.c.payload, outbox.c.app_id == app_id), (rejects.c.record, is_refused):
         table = text.table
         for row_id, stored in db.execute(select(table.c.id, text).where(is_own)).all():
             record = msgspec.json.decode(stored)
@@ -124,11 +151,15 @@ def _rewrite_messages(db: Connection, app_id: str, rewrite: Scrub) -> None:
                 )
 
 
+def _delete_rejects(db: Connection, *ids: str) -> None:
+    """Those that name every one of these ids, and their dead letters that still wait."""
+    outbox, rejects, names = schema.outbox, schema.rejects, list(map(_quoted, ids))
+    db.execute(delete(rejects).where(*(rejects.c.record.contains(name, autoescape=True) for name in names)))
+    for row_id, payload in db.execute(select(outbox.c.id, outbox.c.payload).where(outbox.c.app_id == "")).all():
+        record = msgspec.json.decode(payload, type=Reject).record
+        if all(name in record for name in names):
+            db.execute(delete(outbox).where(outbox.c.id == row_id))
+
+
 def _quoted(name: str) -> str:
     return msgspec.json.encode(name).decode()
-
-
-def _delete_rejects(db: Connection, *ids: str) -> None:
-    """Those that name every one of these ids."""
-    record = schema.rejects.c.record
-    db.execute(delete(schema.rejects).where(*(record.contains(_quoted(name), autoescape=True) for name in ids)))

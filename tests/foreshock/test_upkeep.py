@@ -10,6 +10,8 @@ import pytest
 from sqlalchemy import select
 
 from encoders.errors import ForeshockError
+from models.alerts import Finding
+from models.spikes.recent import Recent
 from streams import forgetting, remodelling, triage
 from streams.pinning import pinned_model
 from streams.pipeline import Pipeline, Routes
@@ -18,11 +20,12 @@ from streams.simulator import App, Release, Scenario, simulate
 from streams.store import Store, alerts, issues, outbox, schema, states
 from tests.faults import contents
 from tests.product import close_to, foreshock
-from tests.records import review
+from tests.records import at, review
 from tests.servers.postgres import local_programs
 
 APP, OTHER = "simulated.bad", "simulated.calm"
 BAD_RELEASE = Release("2.0", day=9.5, complaints_per_day=200)
+BATTERY = "The battery drains and my phone gets hot"
 
 
 def batch(lines):
@@ -48,6 +51,16 @@ def everything(store):
         return repr(
             [db.execute(select(table)).all() for table in schema.metadata.sorted_tables if table.name != "outbox"]
         )
+
+
+def words_in(store):
+    """Every cell of every table, as text."""
+    with store.reading() as db:
+        cells = [cell for table in schema.metadata.sorted_tables for row in db.execute(select(table)) for cell in row]
+    return "\n".join(
+        cell.decode(errors="replace") if isinstance(cell, bytes) else json.dumps(cell, ensure_ascii=False)
+        for cell in cells
+    )
 
 
 def test_changing_the_model_keeps_issues_and_totals_and_locks_the_old_one_out(pipeline):
@@ -115,14 +128,42 @@ def test_forgetting_a_review_removes_its_words_everywhere_and_for_good(store, li
         forgetting.forget_review(store, record["app_id"], record["review_id"])
     pipeline.process(batch([json.dumps(record) for record in quoted]))
 
+    assert quote.rstrip("…") not in words_in(store)
+
+
+@pytest.mark.parametrize("edits", [[], [1], [5], [1, 2], [5, 1]], ids=str)
+def test_forgetting_a_review_removes_the_words_of_each_version_and_no_others(store, model, edits):
+    """Its words have titled an issue and alerts. An edit, and enough complaints since, leave no other trace of them."""
+    pipeline = Pipeline(store, model, routes=Routes(alerts=["feed"], rejects=["dead letters"]))
+
+    def post(review_id, text, hours, **fields):
+        record = review(review_id, app_id=APP, text=text, **{"posted_at": at(hours=hours)} | fields)
+        return pipeline.process(batch([json.dumps(record)]))
+
+    # Its first letter comes back from upper case as another one.
+    post("own", "ısrarla Zebulon's notebook is deleted when I sync", 0)
+    post("other", BATTERY, 1)
+    with store.transaction() as db:
+        state = states.REVIEW_STATES.lock(db, [APP])[APP]
+        for issue in state.issues.issues:
+            issue.title = issue.title[0].upper() + issue.title[1:]
+            evidence = {"issue_id": issue.id, "quotes": [quote.text for quote in issue.quotes]}
+            finding = Finding("review_spike", issue.id, "warning", f"“{issue.title}” in 4.2: 9 complaints", evidence)
+            pipeline.save_alerts(db, [state.alerts.fire(APP, state.clock_us, finding, "a test")])
+        state.spikes.recent = Recent()
+        states.REVIEW_STATES.save(db, {APP: state})
+    for number, rating in enumerate(edits, 1):
+        post("own", f"Zebulon cannot print page {number}", 0, rating=rating, updated_at=at(hours=1 + number))
+    assert post("own", "Zebulon gives too many stars", 0, rating=9).rejects
+
+    forgetting.forget_review(store, APP, "own")
+    assert "Zebulon" not in words_in(store)
     with store.reading() as db:
-        left = [
-            *db.execute(select(schema.reviews.c.text)).scalars(),
-            *(json.dumps(line.evidence, ensure_ascii=False) for line in alerts.latest(db, APP, None, 99)),
-            *(message.payload.decode() for message in outbox.waiting(db, "feed", 99)),
-            repr(states.REVIEW_STATES.read(db, [APP])).replace("\\'", "'"),
-        ]
-    assert not [text for text in left if quote.rstrip("…") in text]
+        assert {(line.title, *line.evidence["quotes"]) for line in alerts.latest(db, APP, None, 9)} == {
+            ("“[removed]” in 4.2: 9 complaints", "[removed]"),
+            (f"“{BATTERY}” in 4.2: 9 complaints", BATTERY),
+        }
+        assert [issue.title for issue in issues.of_app(db, APP)] == [BATTERY]
 
 
 def test_the_commands(pipeline, store_url, tmp_path):
