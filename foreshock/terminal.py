@@ -13,16 +13,12 @@ from rich.text import Text
 from models.alerts import Alert
 from models.time import SECOND_US, rfc3339
 from streams.records import Reject
+from streams.text import plain as plain
 
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _STYLES = {"critical": "bold red", "warning": "yellow", "resolved": "green"}
 _REASONS_SHOWN = 5
 
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-def plain(text: str) -> str:
-    return _CONTROLS.sub(" ", text)
 
 
 def say(line: str) -> None:

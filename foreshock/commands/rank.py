@@ -27,15 +27,16 @@ def rank(
 ) -> None:
     """Rank apps by quality from their installs, updates and uninstalls."""
     from foreshock import terminal
+    from streams.files.opening import protect_inputs
     from streams.ranking.activity import tidy_log
     from streams.ranking.findings import rank_apps
-    from streams.ranking.folder import protect_inputs, write_findings, write_rejects
+    from streams.ranking.folder import result_paths, write_findings, write_rejects
     from streams.ranking.model_file import load_model
     from streams.ranking.ratings import read_ratings
     from streams.ranking.summary import summarise
     from streams.records import Tally, app_events
 
-    protect_inputs([*files, ratings] if ratings else files, out)
+    protect_inputs([*files, ratings] if ratings else files, result_paths(out))
     rated = read_ratings(ratings) if ratings else None
     model = load_model(like_model) if like_model else None
     history = read(files)

@@ -29,16 +29,15 @@ def replay(
     from foreshock.web.report import write_report
     from models.votes import load_model
     from streams.delivery import deliver_all
-    from streams.files.opening import expand
+    from streams.files.opening import protect_inputs
     from streams.pipeline import Routes
     from streams.replay import Outputs, scratch_store
 
     settings = load_settings(notify=notify or [], model=model, device=device)
     # Only the flag counts, so that trying settings on history never reaches the live destinations.
     people = routing.channels(settings.notify, {}, None)
-    outputs = Outputs(out)
-    if clashes := {path.resolve() for path in outputs.paths} & {path.resolve() for path in expand(files)}:
-        raise ForeshockError(f"the results would overwrite the input {clashes.pop()}: choose another --out")
+    outputs, report, metrics = Outputs(out), out / "report.html", out / "metrics.txt"
+    protect_inputs(files, [*outputs.paths, report, metrics])
     like_rates = settings.like_rates()
     history = read(files)
     vote_model = load_model(settings.model, settings.device)
@@ -48,11 +47,11 @@ def replay(
             outputs.start()
             summary = play_with_progress(pipeline, history, outputs.add)
             outputs.finish(store)
-            write_report(out / "report.html", store, summary, model=vote_model, like_rates=like_rates)
+            write_report(report, store, summary, model=vote_model, like_rates=like_rates)
             if openmetrics:
                 from foreshock.metrics import write_history
 
-                write_history(out / "metrics.txt", store)
+                write_history(metrics, store)
         except OSError as error:
             raise ForeshockError(f"cannot write to {out}: {error.strerror}") from None
         summary.show()

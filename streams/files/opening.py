@@ -4,7 +4,7 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -76,6 +76,11 @@ def expand(paths: Sequence[Path]) -> Iterator[Path]:
             yield from found
         else:
             raise ForeshockError(f"the folder {path} holds no {', '.join(SUFFIXES)} file")
+
+
+def protect_inputs(inputs: Sequence[Path], results: Iterable[Path]) -> None:
+    if clashes := set(map(Path.resolve, results)) & set(map(Path.resolve, expand(inputs))):
+        raise ForeshockError(f"the results would overwrite the input {min(clashes)}: choose another --out")
 
 
 @contextmanager

@@ -18,11 +18,9 @@ _TABLES = {f"{name}.csv": name for name in ("ranking", "scores", "patterns", "ca
 _MODEL, _REJECTS = "like-rate-model.json", "rejected.jsonl"
 
 
-def protect_inputs(inputs: Sequence[Path], folder: Path) -> None:
-    outputs = {(folder / name).resolve() for name in (*_TABLES, _REJECTS)}
-    for path in inputs:
-        if path.resolve() in outputs:
-            raise ForeshockError(f"{path} has the name of a result and would be lost: choose another --out")
+def result_paths(folder: Path) -> list[Path]:
+    """Without the plots, whose names no input has."""
+    return [folder / name for name in (*_TABLES, _MODEL, _REJECTS)]
 
 
 @contextmanager

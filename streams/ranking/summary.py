@@ -7,17 +7,18 @@ from polars import col
 
 from models.ranking.apps import SIGNIFICANCE
 from streams.ranking.findings import Findings
+from streams.text import plain
 
 _ROWS = 8
 
 
 def label(text: str, most_chars: int = 48) -> str:
-    r"""Users' text, short and unable to steer a terminal.
+    """Users' text, plain and short.
 
-    >>> print(label("red\x1b[31m"))
-    red\x1b[31m
+    >>> label("com.example.notes", 12)
+    'com.ex...tes'
     """
-    text = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    text = plain(text)
     return text if len(text) <= most_chars else f"{text[: most_chars // 2]}...{text[3 - most_chars // 2 :]}"
 
 

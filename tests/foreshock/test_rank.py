@@ -97,6 +97,16 @@ def test_an_input_is_never_overwritten(tmp_path):
         rank(cohort("a", 3, 1), tmp_path, "--ratings", tmp_path / "scores.csv")
 
 
+@pytest.mark.parametrize(
+    ("command", "name", "given"), [("rank", "ranking.csv", "."), ("replay", "metrics.txt", "metrics.txt")]
+)
+def test_nor_is_one_inside_a_folder_or_with_an_unusual_name(tmp_path, command, name, given):
+    (tmp_path / name).write_text(text := pl.DataFrame(cohort("a", 3, 1)).write_csv())
+    with pytest.raises(ForeshockError, match=f"{name}: choose another --out"):
+        CliRunner().invoke(app, [command, str(tmp_path / given), "--out", str(tmp_path)], catch_exceptions=False)
+    assert (tmp_path / name).read_text() == text
+
+
 def test_too_few_ratings_fit_no_model_and_say_so(tmp_path):
     (tmp_path / "ratings.csv").write_text("app_id,likes,dislikes\na,90,10\nelsewhere,1,1")
     output, ranking = rank(
