@@ -24,6 +24,20 @@ def model():
 
 
 @pytest.fixture(scope="session")
+def gpu():
+    from encoders.devices import choose_device
+
+    if choose_device("auto") != "cuda":
+        pytest.skip("it needs an NVIDIA GPU")
+    return "cuda"
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request):
+    return "cpu" if request.param == "cpu" else request.getfixturevalue("gpu")
+
+
+@pytest.fixture(scope="session")
 def broker():
     from tests.servers.kafka import running_kafka
 

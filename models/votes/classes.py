@@ -44,6 +44,11 @@ def classes_of(votes: NDArray[np.number]) -> NDArray[np.intp]:
     return np.searchsorted(CLASS_EDGES, votes)
 
 
+def shares(tallies: Floats) -> Floats:
+    """Each row's votes for the classes, as chances."""
+    return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))
+
+
 def gathered_share(age_us: int) -> float:
     """The share of its final votes that a review typically has at this age. The curve is assumed, not fitted.
 

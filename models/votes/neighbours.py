@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from encoders.base import Vectors
 from models.votes.classes import CLASS_COUNT, class_of
-from models.votes.index import fading
 from models.votes.prediction import Prediction
+from models.votes.prototypes import fade
 
 MAX_NEIGHBOURS = 256
 _TOPIC_DIMENSIONS = 48
@@ -50,7 +50,7 @@ class Neighbours(Struct, array_like=True):
     def join_vote(self, chances: Sequence[float], point: Vectors, radius: float) -> list[float]:
         ballots = np.frombuffer(self.ballots, np.float32).reshape(-1, CLASS_COUNT + len(point))
         gaps = ballots[:, CLASS_COUNT:] - point
-        tally = (fading(np.einsum("ij,ij->i", gaps, gaps), radius) @ ballots[:, :CLASS_COUNT]).tolist()
+        tally = (fade(1 - np.einsum("ij,ij->i", gaps, gaps) / radius) @ ballots[:, :CLASS_COUNT]).tolist()
         total = _MODEL_WEIGHT + sum(tally)
         return [(_MODEL_WEIGHT * chance + own) / total for chance, own in zip(chances, tally, strict=True)]
 

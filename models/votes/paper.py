@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-import numpy as np
 from msgspec import Struct
 from safetensors.numpy import load_file, save
 
 from encoders.base import Vectors
 from encoders.devices import Device, require_torch
 from models.reviews import Review
-from models.votes.classes import Floats
+from models.votes.classes import Floats, shares
 from models.votes.head import Reading
-from models.votes.index import NeighbourIndex
+from models.votes.index import NeighbourIndex, build_index
 
 if TYPE_CHECKING:
     from encoders.transformer import Backbone
@@ -48,7 +46,7 @@ class PaperHead:
         require_torch("a PPrior model")
         from encoders.transformer import Backbone
 
-        index = NeighbourIndex(**load_file(folder / "index.safetensors"), device=device)
+        index = build_index(**load_file(folder / "index.safetensors"), device=device)
         return cls(settings, Backbone.load(str(folder), device), index)
 
     def save(self, folder: Path) -> None:
@@ -65,19 +63,11 @@ class PaperHead:
 
     def vote(self, points: Vectors) -> Floats:
         if self.settings.classifier == "knn":
-            return weighted_neighbours(self.index, points, self.settings.neighbours)
-        tallies = self.index.tally(points, partial(self.index.within, radius=self.settings.radius), np.ones_like)
+            return shares(self.index.vote_nearest(points, self.settings.neighbours))
+        tallies = self.index.vote_within(points, self.settings.radius)
         tallies[~tallies.any(axis=1), 0] = 1  # An empty radius means no votes.
-        return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))
+        return shares(tallies)
 
     def drivers(self, inputs: Floats) -> dict[str, float]:
         """The text is its only input."""
         return {}
-
-
-def weighted_neighbours(index: NeighbourIndex, points: Vectors, count: int) -> Floats:
-    """The nearest neighbours vote with the inverse of their distance."""
-    tallies = index.tally(
-        points, partial(index.nearest, count=count), lambda squared: np.reciprocal(np.sqrt(squared.clip(1e-6)))
-    )
-    return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,10 +11,10 @@ from safetensors.numpy import load_file, save
 
 from encoders.base import Vectors
 from models.reviews import Review
-from models.votes.classes import PROMINENT_CLASS, Floats
+from models.votes.classes import PROMINENT_CLASS, Floats, shares
 from models.votes.context import FEATURE_COUNT, FEATURE_GROUPS
 from models.votes.head import Reading
-from models.votes.index import NeighbourIndex, fading
+from models.votes.prototypes import Prototypes
 
 _MAX_DEVIATIONS = 4
 
@@ -67,12 +66,12 @@ class SpaceSettings(Struct, frozen=True, tag="space"):
 class VoteSpace:
     settings: SpaceSettings
     network: Network
-    prototypes: NeighbourIndex
+    prototypes: Prototypes
 
     @classmethod
     def load(cls, folder: Path, settings: SpaceSettings) -> Self:
         arrays = load_file(folder / "head.safetensors")
-        prototypes = NeighbourIndex(arrays.pop("prototypes"), arrays.pop("class_counts"))
+        prototypes = Prototypes(arrays.pop("prototypes"), arrays.pop("class_counts"))
         return cls(settings, Network(**arrays), prototypes)
 
     def save(self, folder: Path) -> None:
@@ -89,11 +88,9 @@ class VoteSpace:
         return Reading(self.vote(points), points, inputs)
 
     def vote(self, points: Vectors) -> Floats:
-        radius = self.settings.radius
-        search = partial(self.prototypes.within, radius=radius)
-        tallies = self.prototypes.tally(points, search, partial(fading, radius=radius))
+        tallies = self.prototypes.tally(points, self.settings.radius)
         tallies += self.settings.backoff_weight * class_chances(self.network.edge_logits(points.astype(np.float64)))
-        return np.asarray(tallies / tallies.sum(axis=1, keepdims=True))
+        return shares(tallies)
 
     def drivers(self, inputs: Floats) -> dict[str, float]:
         groups = ["what it says", *FEATURE_GROUPS]

@@ -11,10 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from encoders.base import Vectors
-from models.votes.classes import CLASS_COUNT, Floats, Mask
-from models.votes.index import NeighbourIndex
+from models.votes.classes import CLASS_COUNT, Floats, Mask, shares
+from models.votes.index import build_index
 from models.votes.learning.examples import BATCH_SIZE, Examples, training_steps
-from models.votes.paper import PaperSettings, weighted_neighbours
+from models.votes.paper import PaperSettings
 
 _TREE_TEXT_DIMENSIONS = 32
 _FOCUS = 2
@@ -36,8 +36,8 @@ def length_alone(task: Task) -> Floats:
 
 def frozen_neighbours(task: Task) -> Floats:
     counts = np.eye(CLASS_COUNT, dtype=np.float32)[task.examples.classes[task.training]]
-    index = NeighbourIndex(task.vectors[task.training], counts)
-    return weighted_neighbours(index, task.vectors[~task.training], PaperSettings().neighbours)
+    index = build_index(task.vectors[task.training], counts)
+    return shares(index.vote_nearest(task.vectors[~task.training], PaperSettings().neighbours))
 
 
 def boosted_trees(task: Task) -> Floats:

@@ -13,7 +13,7 @@ from encoders.errors import ForeshockError
 from encoders.training import Run
 from encoders.transformer import Backbone, pretrained
 from models.votes.classes import CLASS_COUNT, PROMINENT_CLASS
-from models.votes.index import NeighbourIndex
+from models.votes.index import build_index
 from models.votes.learning.examples import Examples
 from models.votes.paper import PaperHead, PaperSettings
 
@@ -48,7 +48,7 @@ def fit_paper(examples: Examples, recipe: Recipe, settings: PaperSettings, run: 
     rows = np.random.default_rng(0).permutation(len(examples))[: recipe.index_size]
     points = encode_all(backbone.embed, [texts[row] for row in rows], run.report)
     counts = np.eye(CLASS_COUNT, dtype=np.float32)[classes[rows]]
-    return PaperHead(settings, backbone, NeighbourIndex(points, counts, run.device))
+    return PaperHead(settings, backbone, build_index(points, counts, run.device))
 
 
 def _adapted(texts: list[str], recipe: Recipe, run: Run, steps: int) -> Backbone:

@@ -8,9 +8,9 @@ from torch.nn import functional
 from encoders.base import Report, Vectors
 from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, Floats, Mask
 from models.votes.context import APP_FEATURES, FEATURE_COUNT, hide
-from models.votes.index import NeighbourIndex
 from models.votes.learning.examples import BATCH_SIZE, Examples, training_steps
 from models.votes.prediction import Decisions
+from models.votes.prototypes import Prototypes
 from models.votes.scores import tune_decisions
 from models.votes.space import Network, SpaceSettings, VoteSpace, inputs_of
 
@@ -166,7 +166,7 @@ def _place(network: Network, vectors: Vectors, features: Floats) -> Vectors:
     return np.asarray(network.points(inputs_of(network, vectors, features)), np.float32)
 
 
-def _prototypes(points: Vectors, examples: Examples) -> NeighbourIndex:
+def _prototypes(points: Vectors, examples: Examples) -> Prototypes:
     """Cluster a sample that is rich in the rare classes, so that prototypes lie densest where they matter."""
     count = min(_MAX_PROTOTYPES, len(points) // 20)
     sample = np.random.default_rng(0).choice(len(points), 40 * count, p=_exposure(examples))
@@ -179,4 +179,4 @@ def _prototypes(points: Vectors, examples: Examples) -> NeighbourIndex:
     counts, sums = np.zeros((len(centres), CLASS_COUNT), np.float32), np.zeros_like(centres)
     np.add.at(counts, (members, examples.classes), examples.weights)
     np.add.at(sums, members, points)
-    return NeighbourIndex((sums / np.bincount(members)[:, None]).astype(np.float32), counts)
+    return Prototypes((sums / np.bincount(members)[:, None]).astype(np.float32), counts)

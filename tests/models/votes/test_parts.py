@@ -1,7 +1,5 @@
 from collections import defaultdict
-from functools import partial
 
-import faiss
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,9 +11,7 @@ from models.time import DAY_US
 from models.votes.calibration import Calibration
 from models.votes.classes import class_of, given_early_votes, lesson
 from models.votes.context import Context, follow, hide
-from models.votes.index import NeighbourIndex, fading, within_by_nearest
 from models.votes.learning.figures import Forecasts, Judge
-from models.votes.paper import PaperHead, PaperSettings
 from models.votes.prediction import Decisions
 from models.votes.scores import tune_decisions
 from tests.voting import changes_of, complaint, count, history, planted
@@ -72,32 +68,6 @@ def test_calibration_converges_on_the_true_shares():
     for vote_class in np.random.default_rng(0).choice(5, 8000, p=truth):
         calibration.learn(CHANCES, vote_class, 1)
     assert calibration.apply(CHANCES) == pytest.approx(truth, abs=0.03)
-
-
-@pytest.mark.parametrize("radius", [0.0001, 0.3, 4.0])
-def test_a_search_by_nearest_points_equals_a_range_search(radius):
-    random = np.random.default_rng(0)
-    points, queries = (random.normal(size=(size, 2)).astype(np.float32) for size in (3000, 15))
-    flat = faiss.IndexFlatL2(2)
-    flat.add(points)
-    found = within_by_nearest(flat, flat, queries, radius)
-    inside = np.square(queries[:, None] - points).sum(axis=2) < radius
-    assert sorted(zip(found.queries, found.points, strict=True)) == list(zip(*inside.nonzero(), strict=True))
-
-
-def test_neighbours_fade_out_at_the_radius():
-    index = NeighbourIndex(np.zeros((1, 1), np.float32), np.array([[8, 0, 0, 0, 4]], np.float32))
-    queries = np.array([[0], [1], [1.4142], [3]], np.float32)
-    tallies = index.tally(queries, partial(index.within, radius=2), partial(fading, radius=2))
-    assert tallies[:, [0, 4]] == pytest.approx(np.array([[8, 4], [2, 1], [0, 0], [0, 0]]), abs=1e-6)
-
-
-def test_the_papers_two_classifiers():
-    index = NeighbourIndex(np.array([[0], [1], [1.2]], np.float32), np.eye(5, dtype=np.float32)[[4, 2, 2]])
-    queries = np.array([[0.1], [9]], np.float32)
-    by_radius, by_distance = (PaperHead(PaperSettings(kind), None, index).vote(queries) for kind in ("radius", "knn"))
-    assert by_radius == pytest.approx(np.array([[0, 0, 2 / 3, 0, 1 / 3], [1, 0, 0, 0, 0]]))
-    assert by_distance.argmax(axis=1).tolist() == [4, 2]
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,37 @@
+"""The default model's frozen index. Its points are so few that weighing them all is quicker than any search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from encoders.base import Vectors
+from models.votes.classes import Floats
+from models.votes.index import chunks
+
+# So many weights stay in the processor's cache.
+_WEIGHTS_AT_ONCE = 1 << 15
+
+
+@dataclass
+class Prototypes:
+    points: Vectors
+    #: The reviews that each point stands for, by vote class.
+    counts: Vectors
+
+    def tally(self, queries: Vectors, radius: float) -> Floats:
+        """Each query's votes for every class. In double precision, where the size of a batch cannot show."""
+        points, counts, asked = (array.astype(np.float64) for array in (self.points, self.counts, queries))
+        # One product then gives 1 - |query - point|² / radius.
+        left = np.c_[asked, np.square(asked).sum(axis=1), np.ones(len(asked))]
+        right = np.r_[2 * points.T, -np.ones((1, len(points))), [radius - np.square(points).sum(axis=1)]] / radius
+        tallies = np.empty((len(asked), counts.shape[1]))
+        for rows in chunks(len(asked), _WEIGHTS_AT_ONCE // len(points)):
+            tallies[rows] = fade(left[rows] @ right) @ counts
+        return tallies
+
+
+def fade(nearness: Floats) -> Floats:
+    """Turn 1 - distance / radius into a weight, in place. It ends at zero, so that rounding cannot make a vote jump."""
+    np.maximum(nearness, 0, out=nearness)
+    nearness *= nearness
+    return nearness
