@@ -26,7 +26,6 @@ _SWEEP_INTERVAL_S, _SWEEP_RECORDS = 6 * 3600, 50_000
 # A transaction locks its apps and delays a shutdown, so it takes no more reviews than encode in about this time.
 _ENCODING_BUDGET_S = 2
 _MIN_REVIEWS, _MAX_REVIEWS = 8, 10_000
-_PROBE = ["Since the last update the app closes whenever I open a note, and what I had written is gone."] * _MIN_REVIEWS
 _SOUND_RECORDS = [
     b'{"app_id":"a","posted_at":"2020-01-01","rating":1,"text":"The app crashes when I open a note"}',
     b'{"app_id":"a","at":"2020-01-01","device_id":"d","action":"install"}',
@@ -139,6 +138,8 @@ class Monitor:
 
     @cached_property
     def _reviews_per_transaction(self) -> int:
-        started = time.perf_counter()
-        self.pipeline.model.encoder.encode(_PROBE)
-        return min(_MAX_REVIEWS, int(len(_PROBE) * _ENCODING_BUDGET_S / (time.perf_counter() - started)))
+        # The first call also loads what is needed only once.
+        for _ in range(2):
+            started = time.perf_counter()
+            self.pipeline.model.rehearse(_MIN_REVIEWS)
+        return min(_MAX_REVIEWS, int(_MIN_REVIEWS * _ENCODING_BUDGET_S / (time.perf_counter() - started)))

@@ -11,12 +11,14 @@ from msgspec import structs
 from encoders.base import Encoder, Vectors
 from models.reviews import Change, Posted, Review, ReviewKey, Voted
 from models.votes.classes import CLASS_MEANS, PROMINENT_CLASS, given_early_votes
-from models.votes.context import follow
+from models.votes.context import FEATURE_COUNT, follow
 from models.votes.explanation import Explanation, explain
 from models.votes.head import Head
 from models.votes.memory import VoteMemory
 from models.votes.neighbours import topic_sketches
 from models.votes.prediction import Decisions, Prediction
+
+_USUAL_COMPLAINT = "Since the last update the app closes whenever I open a note, and what I had written is gone."
 
 
 class _Read(NamedTuple):
@@ -70,6 +72,12 @@ class VoteModel:
 
     def explain(self, memory: VoteMemory, prediction: Prediction) -> Explanation:
         return explain(self.head, memory, prediction)
+
+    def rehearse(self, count: int) -> None:
+        """Read so many made-up complaints, for a caller that times it. Either the encoder or the head may be slow."""
+        reviews = [Review("app", "", 0, 0, 1, f"{number}. {_USUAL_COMPLAINT}") for number in range(count)]
+        vectors = self.encoder.encode([review.body for review in reviews])
+        self.head.read(reviews, vectors, np.zeros((count, FEATURE_COUNT)))
 
     def _read(self, memories: dict[str, VoteMemory], changes: Sequence[Change], vectors: Vectors) -> Iterator[_Read]:
         """The part that needs no earlier prediction, and so can run on the whole batch at once."""

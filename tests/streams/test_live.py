@@ -2,9 +2,12 @@ import asyncio
 import copy
 import json
 from contextlib import closing
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
+from streams import live
 from streams.live import Monitor
 from streams.parcels import Arrival
 from streams.pipeline import Pipeline, Span
@@ -62,6 +65,21 @@ def test_an_encoder_that_always_raises_stops_the_monitor_and_consumes_nothing(st
     with pytest.raises(RuntimeError):
         ingest(store, model, lambda texts: True, RECORDS[:3])
     assert position(store) is None
+
+
+def test_a_slow_head_gets_short_transactions(store, model, monkeypatch):
+    """As PPrior's is, beside its quick encoder. Like a transformer, it reads a repeated text only once."""
+    batches = []
+
+    def read(reviews, *inputs):
+        batches.append(len({review.body for review in reviews}))
+        return model.head.read(reviews, *inputs)
+
+    clock = SimpleNamespace(perf_counter=lambda: 0.2 * sum(batches), monotonic=live.time.monotonic)
+    monkeypatch.setattr(live, "time", clock)
+    slow = replace(model, head=SimpleNamespace(read=read, live_radius=None))
+    assert ingest(store, slow, lambda texts: False, RECORDS).used == 21
+    assert max(batches) <= 10
 
 
 def test_partitions_that_share_a_transaction_each_keep_their_own_offsets(store, model):
