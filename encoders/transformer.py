@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,6 +38,12 @@ class Backbone:
     network: Any
     device: Device
 
+    def __post_init__(self) -> None:
+        if not self.tokenizer.is_fast:
+            raise ForeshockError(f"{self.tokenizer.name_or_path} has no tokenizer.json: choose another backbone")
+        self.tokenizer.backend_tokenizer.no_padding()
+        self.tokenizer.backend_tokenizer.enable_truncation(MAX_TOKENS)
+
     @classmethod
     def load(cls, name_or_folder: str, device: Device, *, for_training: bool = False) -> Self:
         if Path(name_or_folder).is_dir():
@@ -59,7 +66,8 @@ class Backbone:
         self.tokenizer.save_pretrained(folder)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        return self.tokenizer(list(texts), truncation=True, max_length=MAX_TOKENS)["input_ids"] if texts else []
+        # The tokenizer's own call also works out offsets and masks, which on a GPU takes longer than the network.
+        return [encoding.ids for encoding in self.tokenizer.backend_tokenizer.encode_batch_fast(texts)]
 
     def pool(self, token_ids: Sequence[list[int]]) -> torch.Tensor:
         """The mean of each text's last hidden states. Texts of like length run together, so little is padding."""
@@ -87,7 +95,7 @@ def padded(token_ids: Sequence[list[int]], filler: int) -> tuple[torch.Tensor, t
     lengths = np.array([len(ids) for ids in token_ids])
     mask = np.arange(lengths.max()) < lengths[:, None]
     ids = np.full(mask.shape, filler)
-    ids[mask] = np.concatenate(token_ids)
+    ids[mask] = np.fromiter(chain.from_iterable(token_ids), ids.dtype)
     return torch.from_numpy(ids), torch.from_numpy(mask).long()
 
 

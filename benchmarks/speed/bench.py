@@ -48,8 +48,8 @@ class Bench:
     def run(self, *arguments):
         return command(self.folder, *arguments)
 
-    def replay(self, file):
-        cost = self.run("replay", file, "--out", out := self.path())
+    def replay(self, file, *options):
+        cost = self.run("replay", file, "--out", out := self.path(), *options)
         return Run(cost, [json.loads(line) for line in (out / "apps.jsonl").read_text().splitlines()])
 
     def sqlite(self):
@@ -65,8 +65,8 @@ class Bench:
     def send(self, file, cluster):
         return command(self.folder, "send", file, **kafka_settings(cluster))
 
-    def monitor(self, store, cluster=None):
-        return RunningMonitor(self.folder, store=store, **(kafka_settings(cluster) if cluster else {}))
+    def monitor(self, store, cluster=None, **settings):
+        return RunningMonitor(self.folder, store=store, **settings, **(kafka_settings(cluster) if cluster else {}))
 
     def consume(self, cluster, location):
         """From a worker's being ready until all that the topics hold is applied, and all its outputs are published."""

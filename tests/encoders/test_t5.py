@@ -12,7 +12,7 @@ from encoders.base import unit_rows
 from encoders.contrastive import NEGATIVES, PairSampler, contrast, pair_loss
 from encoders.errors import ForeshockError
 from encoders.training import Run
-from encoders.transformer import Backbone, Projection, TransformerEncoder, pretrained
+from encoders.transformer import MAX_TOKENS, Backbone, Projection, TransformerEncoder, pretrained
 from models.votes.classes import classes_of
 from tests.voting import planted, quiet, write_tiny_t5
 
@@ -33,6 +33,18 @@ def test_a_vector_does_not_depend_on_its_batch(t5):
     assert encoder.encode([]).shape == (0, encoder.dimensions)
 
 
+@pytest.mark.gpu
+def test_half_precision_on_a_gpu_gives_the_cpus_vectors(t5, gpu):
+    on_gpu, on_cpu = (Backbone.load(t5, device) for device in (gpu, "cpu"))
+    assert (on_gpu.network.device.type, on_gpu.network.dtype) == ("cuda", torch.float16)
+    assert on_gpu.embed(TEXTS) == pytest.approx(on_cpu.embed(TEXTS), abs=0.01)
+
+
+def test_tokens_are_those_of_the_tokenizers_own_call(t5):
+    backbone, texts = Backbone.load(t5, "cpu"), ["", "slow " * 500, *TEXTS[:5]]
+    assert backbone.tokenize(texts) == backbone.tokenizer(texts, truncation=True, max_length=MAX_TOKENS)["input_ids"]
+
+
 def test_a_backbone_need_not_be_a_t5(t5, tmp_path):
     sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
     transformers.MPNetModel(transformers.MPNetConfig(vocab_size=200, **sizes)).save_pretrained(tmp_path)
@@ -45,30 +57,30 @@ def test_a_folder_without_a_backbone_is_a_clear_error(tmp_path):
         Backbone.load(str(tmp_path), "cpu")
 
 
-def test_span_corruption_learns(t5, tmp_path):
+def test_span_corruption_learns(t5, tmp_path, device):
     losses = []
-    network = pretrained(transformers.AutoModelForSeq2SeqLM, t5)
-    run = Run("cpu", tmp_path, lambda phase, done, total, loss: losses.append(loss))
+    network = pretrained(transformers.AutoModelForSeq2SeqLM, t5).to(device)
+    run = Run(device, tmp_path, lambda phase, done, total, loss: losses.append(loss))
     adapt(network, Backbone.load(t5, "cpu").tokenizer, TEXTS, run, steps=80, batch_size=16)
     assert np.mean(losses[-10:]) < 0.6 * np.mean(losses[:10])
 
 
 def contrasted(t5, run, steps):
-    backbone = Backbone.load(t5, "cpu", for_training=True)
+    backbone = Backbone.load(t5, run.device, for_training=True)
     contrast(backbone, TEXTS, PairSampler(VOTES, classes_of(VOTES), 4), run, steps, batch_size=24)
     return backbone.embed(TEXTS)
 
 
-def test_contrastive_training_separates_the_classes(t5, tmp_path):
+def test_contrastive_training_separates_the_classes(t5, tmp_path, device):
     def margin(vectors):
         similarities, same = unit_rows(vectors) @ unit_rows(vectors).T, np.equal.outer(*[classes_of(VOTES)] * 2)
         return similarities[same].mean() - similarities[~same].mean()
 
     before = margin(Backbone.load(t5, "cpu").embed(TEXTS))
-    assert margin(contrasted(t5, Run("cpu", tmp_path, quiet), 80)) > 1.3 * before > 0
+    assert margin(contrasted(t5, Run(device, tmp_path, quiet), 80)) > 1.3 * before > 0
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(t5, tmp_path, tmp_path_factory):
+def test_an_interrupted_run_resumes_to_the_same_weights(t5, tmp_path, tmp_path_factory, device):
     steps = []
 
     def stop_after_three(phase, done, total, loss):
@@ -76,10 +88,12 @@ def test_an_interrupted_run_resumes_to_the_same_weights(t5, tmp_path, tmp_path_f
         if done == 3:
             raise KeyboardInterrupt
 
-    run = Run("cpu", tmp_path, stop_after_three, checkpoint_seconds=0)
+    run = Run(device, tmp_path, stop_after_three, checkpoint_seconds=0)
     with pytest.raises(KeyboardInterrupt):
         contrasted(t5, run, 6)
-    assert (contrasted(t5, run, 6) == contrasted(t5, Run("cpu", tmp_path_factory.mktemp("other"), quiet), 6)).all()
+    unbroken = contrasted(t5, Run(device, tmp_path_factory.mktemp("other"), quiet), 6)
+    # A GPU adds up gradients in no fixed order.
+    assert np.abs(contrasted(t5, run, 6) - unbroken).max() <= (0 if device == "cpu" else 1e-3)
     assert steps == [1, 2, 3, 4, 5, 6]
 
 

@@ -18,8 +18,8 @@ from tests.voting import planted, write_tiny_t5
 VOTED = planted(400)
 
 
-def foreshock(*arguments):
-    result = CliRunner().invoke(app, [*map(str, arguments), "--device", "cpu"], catch_exceptions=False)
+def foreshock(*arguments, device="cpu"):
+    result = CliRunner().invoke(app, [*map(str, arguments), "--device", device], catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.output
 
@@ -48,8 +48,8 @@ def thumbs_up(tmp_path):
     return path
 
 
-def replayed_accuracy(reviews, model):
-    foreshock("replay", reviews, "--model", model, "--out", out := model.with_name("out"))
+def replayed_accuracy(reviews, model, device):
+    foreshock("replay", reviews, "--model", model, "--out", out := model.with_name("out"), device=device)
     predicted = {line["review_id"]: line["prominent"] for line in read_lines(out / "predictions.jsonl")}
     prominent = [predicted[review.review_id] for review, votes in VOTED if votes > 100]
     others = [predicted[review.review_id] for review, votes in VOTED if votes <= 100]
@@ -57,21 +57,22 @@ def replayed_accuracy(reviews, model):
 
 
 @pytest.mark.parametrize("own_backbone", [False, True])
-def test_a_trained_model_serves_a_replay_and_is_never_overwritten(reviews, tmp_path, own_backbone):
+def test_a_trained_model_serves_a_replay_and_is_never_overwritten(reviews, tmp_path, own_backbone, device):
     options = ["--backbone", write_tiny_t5(tmp_path / "t5")] if own_backbone else []
-    assert "Trained on 400 complaints" in foreshock("train", reviews, "--out", tmp_path / "model", *options)
-    assert replayed_accuracy(reviews, tmp_path / "model") > 0.8
+    output = foreshock("train", reviews, "--out", tmp_path / "model", *options, device=device)
+    assert "Trained on 400 complaints" in output
+    assert replayed_accuracy(reviews, tmp_path / "model", device) > 0.8
     with pytest.raises(ForeshockError, match="choose a new --out"):
         foreshock("train", reviews, "--out", tmp_path / "model")
 
 
-def test_the_papers_recipe_runs_from_its_data_set_to_predictions(thumbs_up, reviews, tmp_path):
+def test_the_papers_recipe_runs_from_its_data_set_to_predictions(thumbs_up, reviews, tmp_path, device):
     options = ["--recipe", "pprior", "--backbone", write_tiny_t5(tmp_path / "t5"), "--task", "binary"]
-    output = foreshock("train", thumbs_up, "--out", tmp_path / "model", *options, "--classifier", "knn")
+    output = foreshock("train", thumbs_up, "--out", tmp_path / "model", *options, "--classifier", "knn", device=device)
     assert all(phase in output for phase in ("Span corruption: 8 of 8", "Contrastive training: 8 of 8", "1 rejected"))
     assert not (tmp_path / "model.training").exists()
     assert "age rating: Teen" in load_model(tmp_path / "model", "cpu").head.settings.text(VOTED[0][0])
-    assert replayed_accuracy(reviews, tmp_path / "model") > 0.8
+    assert replayed_accuracy(reviews, tmp_path / "model", device) > 0.8
 
 
 def test_the_papers_counts_are_final_and_its_rating_is_no_star_rating(thumbs_up):

@@ -17,14 +17,17 @@ def measure(bench):
     theirs = SentenceTransformer(ours.backbone_name, device="cpu")
     theirs.max_seq_length = MAX_TOKENS
 
-    (our_rate, our_vectors), (their_rate, their_vectors) = (_timed(each.encode, texts) for each in (ours, theirs))
+    (our_rate, our_vectors), (their_rate, their_vectors) = (timed(each.encode, texts) for each in (ours, theirs))
     likeness = (our_vectors * unit_rows(ours.projection(their_vectors))).sum(axis=1)
     assert likeness.mean() > 0.99, "the two encoders disagree"
     yield race("Transformer encoder on a CPU", our_rate, "sentence-transformers", their_rate, 2)
 
 
-def _timed(encode, texts):
-    encode(texts[:32])
-    started = time.perf_counter()
-    vectors = encode(texts)
-    return len(texts) / (time.perf_counter() - started), vectors
+def timed(work, texts):
+    """The texts a second in the quickest of three passes, and the result."""
+    seconds = []
+    for _ in range(3):
+        started = time.perf_counter()
+        result = work(texts)
+        seconds.append(time.perf_counter() - started)
+    return len(texts) / min(seconds), result
