@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from foreshock.terminal import console, say, show_alert
+from foreshock.times import moment
 from models.alerts import Status
-from models.paging import REASONS, Standing, muted_until
-from models.time import SECOND_US, rfc3339
+from models.issues import Issue
+from models.paging import REASONS, Mutes, Standing, muted_until
 from streams.clock import now_us
 from streams.store import Store, alerts, issues, mutes, statistics
 from streams.triage import NotFound
@@ -23,13 +24,13 @@ class Listing:
         with self.store.reading() as db:
             found, muted = alerts.standings(db, app_id, status, self.limit), mutes.active(db, now_us())
         if self.as_json:
-            return _print_json(standing.to_record() for standing in found)
-        for standing in found:
-            show_alert(standing.line)
-            say(f"  {standing.line.id}  {_notes(standing, muted_until(standing.line, muted))}")
-        if not found:
+            _print_json(found)
+        elif found:
+            for standing in found:
+                show_alert(standing.line)
+                say(f"  {standing.line.id}  {_notes(standing, muted)}")
+        else:
             say("No alert is firing." if status else "There are no alerts.")
-        return None
 
     def alert(self, alert_id: str) -> None:
         with self.store.reading() as db:
@@ -37,36 +38,45 @@ class Listing:
         if not lines:
             raise NotFound(f"there is no alert {alert_id}")
         if self.as_json:
-            return _print_json(standing.to_record() for standing in lines)
-        for standing in lines:
-            show_alert(standing.line)
-            say(f"  {standing.line.reason}; {_notes(standing, muted_until(standing.line, muted))}")
-        for name, value in lines[-1].line.evidence.items():
-            for item in value if name == "quotes" else () if value is None else [value]:
-                say(f"{name}: {item}")
-        return None
+            _print_json(lines)
+        else:
+            _print_life(lines, muted)
 
     def issues(self, app_id: str) -> None:
         with self.store.reading() as db:
-            app, found = next(statistics.apps(db, [app_id]), None), issues.of_app(db, app_id)[: self.limit]
+            app, found = statistics.find(db, app_id), issues.of_app(db, app_id)[: self.limit]
         if app is None or not app.reviews.reviews:
             raise NotFound(f"the store {self.store.name} has no reviews of {app_id}")
         if self.as_json:
-            return _print_json(issue.to_record() for issue in found)
-        complaints = app.complaints()
-        usual = f"usually {complaints.usual_per_day or 0:,.1f}"
-        if complaints.learning_until_us:
-            usual = f"learning until {_day(complaints.learning_until_us)}"
-        say(f"Complaints in the 24 hours to {_second(app.reviews.clock_us)}: {complaints.last_day:,}, {usual}.")
-        say(f"{'ISSUE':<8}{'REVIEWS':>8}{'VOTES':>8}  {'LAST SEEN':<12}TITLE")
-        for issue in found:
-            mark = " [known]" if issue.is_known else f" [fixed in {issue.fixed_in}]" if issue.fixed_in else ""
-            figures = f"{issue.reviews:>8,}{issue.expected_votes:>8,.0f}  {_day(issue.last_seen_us):<12}"
-            say(f"{issue.id:<8}{figures}{issue.title}{mark}")
-        return None
+            _print_json(found)
+        else:
+            _print_issues(app, found)
 
 
-def _notes(standing: Standing, muted_until_us: int) -> str:
+def _print_life(lines: list[Standing], muted: Mutes) -> None:
+    for standing in lines:
+        show_alert(standing.line)
+        say(f"  {standing.line.reason}; {_notes(standing, muted)}")
+    for name, value in lines[-1].line.evidence.items():
+        for item in value if name == "quotes" else [value]:
+            if item is not None:
+                say(f"{name}: {item}")
+
+
+def _print_issues(app: statistics.App, found: list[Issue]) -> None:
+    complaints = app.complaints()
+    usual = f"usually {complaints.usual_per_day or 0:,.1f}"
+    if complaints.learning_until_us:
+        usual = f"learning until {moment(complaints.learning_until_us):%F}"
+    say(f"Complaints in the 24 hours to {_second(app.reviews.clock_us)}: {complaints.last_day:,}, {usual}.")
+    say(f"{'ISSUE':<8}{'REVIEWS':>8}{'VOTES':>8}  {'LAST SEEN':<12}TITLE")
+    for issue in found:
+        mark = " [known]" if issue.is_known else f" [fixed in {issue.fixed_in}]" if issue.fixed_in else ""
+        figures = f"{issue.reviews:>8,}{issue.expected_votes:>8,.0f}  {moment(issue.last_seen_us):%F}"
+        say(f"{issue.id:<8}{figures}  {issue.title}{mark}")
+
+
+def _notes(standing: Standing, muted: Mutes) -> str:
     notes = [REASONS[standing.decision]]
     if standing.sent_as:
         notes.append(f"told: {', '.join(standing.destinations) or 'no destination is set'}")
@@ -76,19 +86,15 @@ def _notes(standing: Standing, muted_until_us: int) -> str:
         notes.append(f"related to {', '.join(standing.related)}")
     if standing.acknowledged_at_us:
         notes.append(f"acknowledged at {_second(standing.acknowledged_at_us)}")
-    if muted_until_us:
+    if muted_until_us := muted_until(standing.line, muted):
         notes.append(f"muted until {_second(muted_until_us)}")
     return "; ".join(notes)
 
 
-def _print_json(records: Iterable[object]) -> None:
-    for record in records:
-        console.out(json.dumps(record))
+def _print_json(found: Iterable[Standing | Issue]) -> None:
+    for one in found:
+        console.out(json.dumps(one.to_record()))
 
 
 def _second(at_us: int) -> str:
-    return rfc3339(at_us - at_us % SECOND_US)
-
-
-def _day(at_us: int) -> str:
-    return rfc3339(at_us)[:10]
+    return f"{moment(at_us):%FT%TZ}"

@@ -52,13 +52,13 @@ def write_history(path: Path, store: Store) -> None:
 
 
 def _of_app(db: Connection, app: App) -> Iterator[_Series]:
-    reviews_from_us, events_from_us = series.first_us(db, app.app_id)
-    if reviews_from_us:
-        yield from _of_reviews(db, app.app_id, _hours(reviews_from_us, app.reviews.clock_us))
-    if events_from_us:
-        yield from _of_events(db, app.app_id, _hours(events_from_us, app.events.clock_us))
-    if first_us := min(filter(None, (reviews_from_us, events_from_us)), default=None):
-        yield from _of_alerts(db, app.app_id, _hours(first_us, max(app.reviews.clock_us, app.events.clock_us)))
+    began = series.beginnings(db, app.app_id)
+    if began.reviews_us:
+        yield from _of_reviews(db, app.app_id, _hours(began.reviews_us, app.reviews.clock_us))
+    if began.events_us:
+        yield from _of_events(db, app.app_id, _hours(began.events_us, app.events.clock_us))
+    if began.either_us:
+        yield from _of_alerts(db, app.app_id, _hours(began.either_us, app.clock_us))
 
 
 def _of_reviews(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:

@@ -40,9 +40,9 @@ def of_monitor(db: Connection, sources: Collection[str] | None) -> Iterator[Read
 
 
 def of_app(db: Connection, app: App, like_rates: LikeRateModel | None) -> Iterator[Reading]:
-    severities = [alert.finding.severity for alert in (*app.reviews.alerts.open, *app.events.alerts.open)]
+    firing = app.firing()
     for severity in get_args(Severity):
-        yield Reading(catalogue.APP_FIRING, (app.app_id, severity), severities.count(severity))
+        yield Reading(catalogue.APP_FIRING, (app.app_id, severity), firing[severity])
     if app.reviews.clock_us:
         yield from _of_reviews(db, app)
     if app.events.clock_us:

@@ -7,7 +7,8 @@ from typing import Any
 
 from foreshock.notify.channel import Channel
 from foreshock.notify.notice import Notice
-from models.time import HOUR_US, SECOND_US, rfc3339
+from foreshock.times import microseconds
+from models.time import HOUR_US, rfc3339
 from streams.clock import now_us
 from streams.store import Store, alerts
 
@@ -45,7 +46,7 @@ class Alertmanager(Channel):
 
 def _alert(notice: Notice, severity: str, is_firing: bool) -> dict[str, Any]:
     record = notice.record
-    opened_at_us = int(datetime.fromisoformat(record["opened_at"]).timestamp()) * SECOND_US
+    opened_at_us = microseconds(datetime.fromisoformat(record["opened_at"]))
     # Its Slack notifier pastes annotations in as they are.
     texts = {"summary": notice.headline, "description": notice.body}
     return {

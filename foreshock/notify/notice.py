@@ -5,8 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from foreshock.terminal import plain
+from foreshock.times import microseconds
 from models.spikes.findings import duration
-from models.time import HOUR_US, SECOND_US
+from models.time import HOUR_US
 
 _QUOTES = 3
 
@@ -57,7 +58,7 @@ class Notice:
 
     def _when(self, time: str) -> str:
         moment = datetime.fromisoformat(time)
-        return f"{moment:%Y-%m-%d %H:%M} UTC ({duration(self.now_us - int(moment.timestamp()) * SECOND_US)} ago)"
+        return f"{moment:%Y-%m-%d %H:%M} UTC ({duration(self.now_us - microseconds(moment))} ago)"
 
 
 def cut(text: str, limit: int) -> str:

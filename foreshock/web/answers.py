@@ -8,8 +8,8 @@ import msgspec
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse
 
+from foreshock.times import moment
 from foreshock.web.rendering import render
-from foreshock.web.views.times import moment
 from streams.clock import now_us
 
 

@@ -69,7 +69,7 @@ def _add_alert(routes: APIRouter, site: Site) -> None:
             lines = alerts.timeline(db, now_us(), alert_id)
             alert = lines[-1]
             # A source can fall silent before it has brought its app's first record.
-            app = next(statistics.apps(db, [alert.app_id]), None)
+            app = statistics.find(db, alert.app_id)
             about = {
                 "app": app and site.standing(db, app),
                 "trends": app and trends.around(db, app, alert),

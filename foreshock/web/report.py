@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from foreshock.playing import Summary
+from foreshock.times import moment
 from foreshock.web.rendering import REPORT_POLICY, render
 from foreshock.web.views import alerts, apps, reviews, trends
-from foreshock.web.views.times import moment
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US
 from models.votes import VoteModel
@@ -62,7 +62,7 @@ def write_report(
 
 
 def _chapter(db: Connection, app: App, model: VoteModel | None, like_rates: LikeRateModel | None) -> _Chapter:
-    span_us = trends.clock_us(app) - min(filter(None, series.first_us(db, app.app_id)), default=0) + DAY_US
+    span_us = app.clock_us - series.beginnings(db, app.app_id).either_us + DAY_US
     return _Chapter(
         apps.standing(db, 0, app, like_rates),
         trends.trends(db, app, span_us),

@@ -8,8 +8,8 @@ import jwt
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from foreshock.times import moment
 from foreshock.web.answers import page_answer
-from foreshock.web.views.times import moment
 from streams.clock import now_us
 
 SIGN_IN_PATH = "/sign-in"

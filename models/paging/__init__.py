@@ -2,7 +2,7 @@
 
 from models.paging.desk import Desk, People, nobody
 from models.paging.rules import PagingRules
-from models.paging.standing import HELD, REASONS, WHOLE_APP, Decision, Standing, mute_scope, muted_until
+from models.paging.standing import HELD, REASONS, WHOLE_APP, Decision, Mutes, Standing, mute_scope, muted_until
 
 __all__ = [
     "HELD",
@@ -10,6 +10,7 @@ __all__ = [
     "WHOLE_APP",
     "Decision",
     "Desk",
+    "Mutes",
     "PagingRules",
     "People",
     "Standing",

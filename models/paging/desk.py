@@ -2,13 +2,13 @@
 
 from bisect import bisect, insort
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec import structs
 
 from models.alerts import Alert, Severity
 from models.paging.rules import PagingRules
-from models.paging.standing import Decision, Standing, muted_until
+from models.paging.standing import Decision, Mutes, Standing, muted_until
 from models.time import DAY_US
 
 #: The names of the destinations for an app's alerts of one severity.
@@ -30,12 +30,12 @@ class Desk:
         rules: PagingRules,
         people: People,
         firing: Iterable[Standing] = (),
-        muted_until_us: Mapping[tuple[str, str], int] | None = None,
+        mutes: Mutes | None = None,
         sent: Iterable[tuple[Severity, int]] = (),
     ) -> None:
         #: Every line that was decided or has gained a relative, by id and sequence.
         self.changed: dict[tuple[str, int], Standing] = {}
-        self._rules, self._people, self._muted_until_us = rules, people, muted_until_us or {}
+        self._rules, self._people, self._mutes = rules, people, mutes or {}
         self._by_app: dict[str, dict[str, Standing]] = defaultdict(dict)
         self._sent_us: dict[Severity, list[int]] = {"critical": [], "warning": []}
         for standing in firing:
@@ -78,7 +78,7 @@ class Desk:
             return "unwatched"
         if is_history:
             return "history"
-        if muted_until(line, self._muted_until_us) > now_us:
+        if muted_until(line, self._mutes) > now_us:
             return "muted"
         return None
 

@@ -24,6 +24,8 @@ REASONS: dict[Decision, str] = {
 HELD: tuple[Decision, ...] = ("muted", "history")
 #: The scope of a mute that covers every alert of an app.
 WHOLE_APP = ""
+#: The end of each mute, by app and scope.
+Mutes = Mapping[tuple[str, str], int]
 
 
 class Standing(Struct):
@@ -61,9 +63,9 @@ class Standing(Struct):
         }
 
 
-def muted_until(line: Alert, muted_until_us: Mapping[tuple[str, str], int]) -> int:
-    """The end of the longest mute that covers a line, given the ends of mutes by app and scope. 0 without any."""
-    return max(muted_until_us.get((line.app_id, scope), 0) for scope in (WHOLE_APP, mute_scope(line)))
+def muted_until(line: Alert, mutes: Mutes) -> int:
+    """The end of the longest mute that covers a line. 0 without any."""
+    return max(mutes.get((line.app_id, scope), 0) for scope in (WHOLE_APP, mute_scope(line)))
 
 
 def mute_scope(line: Alert) -> str:

@@ -81,8 +81,8 @@ def held(db: Connection, now_us: int, live_since_us: int, app_ids: Iterable[str]
     )
     query = query.where(is_live.exists() | (alerts.c.kind == "source_silent"))
     found = _read(db, query) if app_ids is None else _read_apps(db, query, app_ids)
-    muted_until_us = mutes.of_apps(db, {standing.line.app_id for standing in found})
-    return [standing for standing in found if muted_until(standing.line, muted_until_us) <= now_us]
+    muted = mutes.of_apps(db, {standing.line.app_id for standing in found})
+    return [standing for standing in found if muted_until(standing.line, muted) <= now_us]
 
 
 def sent_since(db: Connection, since_us: int) -> list[tuple[Severity, int]]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, delete, select
 
+from models.paging import Mutes
 from streams.store import bulk
 from streams.store.schema import mutes
 
@@ -13,11 +14,10 @@ def save(db: Connection, app_id: str, scope: str, until_us: int, now_us: int) ->
     db.execute(delete(mutes).where(mutes.c.until_us <= now_us))
 
 
-def of_apps(db: Connection, app_ids: Collection[str]) -> dict[tuple[str, str], int]:
-    """The end of each mute, by app and scope."""
+def of_apps(db: Connection, app_ids: Collection[str]) -> Mutes:
     rows = bulk.fetch(db, mutes, {"app_id": list(app_ids)}, ["app_id", "scope", "until_us"])
     return {(app_id, scope): until_us for app_id, scope, until_us in rows}
 
 
-def active(db: Connection, now_us: int) -> dict[tuple[str, str], int]:
+def active(db: Connection, now_us: int) -> Mutes:
     return {(row.app_id, row.scope): row.until_us for row in db.execute(select(mutes).where(mutes.c.until_us > now_us))}

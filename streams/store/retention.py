@@ -25,7 +25,7 @@ class Retention(Struct, frozen=True):
     reject_days: Annotated[int, Meta(ge=1, le=36_500)] = 30
 
 
-def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callable[[], bool] = bool) -> int:
+def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callable[[], bool] = lambda: False) -> int:
     """Return how many devices and reviews are left."""
 
     def aged(table: Table, column: str, stream: str, days: int) -> ColumnElement[bool]:

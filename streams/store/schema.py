@@ -14,6 +14,8 @@ from sqlalchemy import (
     Text,
 )
 
+from models.events.activity import COUNTS
+
 REVISION = "0001"
 
 # In SQLite only a key of exactly this type is the row id, which is the quickest to look up.
@@ -91,15 +93,13 @@ devices = Table(
     Column("history", LargeBinary, nullable=False),
 )
 
-ACTIVITY_COUNTS = ("installs", "updates", "uninstalls", "new_devices", "sd_u", "du", "ud")
-
 activity = Table(
     "activity",
     metadata,
     Column("app_id", Text, primary_key=True),
     Column("slot_us", BigInteger, primary_key=True),
     Column("platform", Text, primary_key=True),
-    *(Column(name, BigInteger, nullable=False) for name in ACTIVITY_COUNTS),
+    *(Column(name, BigInteger, nullable=False) for name in COUNTS),
     sqlite_with_rowid=False,
 )
 

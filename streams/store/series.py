@@ -18,11 +18,12 @@ from sqlalchemy import (
     select,
 )
 
+from models.events.activity import COUNTS
 from models.events.arrays import Floats, Ints
 from models.reviews import MAX_COMPLAINT_RATING
 from models.spikes.volume import Volume
 from models.time import DAY_US
-from streams.store.schema import ACTIVITY_COUNTS, activity, reviews
+from streams.store.schema import activity, reviews
 
 RATIO_BASES = {"sd_u": "new_devices", "du": "installs", "ud": "uninstalls"}
 
@@ -95,7 +96,7 @@ def of_reviews(db: Connection, app_id: str, steps: Steps) -> ReviewCounts:
 
 
 def of_activity(
-    db: Connection, app_id: str, steps: Steps, names: tuple[str, ...] = ACTIVITY_COUNTS
+    db: Connection, app_id: str, steps: Steps, names: tuple[str, ...] = COUNTS
 ) -> dict[str, dict[str, Ints]]:
     """The named counts of each platform, the busiest first."""
     query = select(activity.c.platform, steps.place(activity.c.slot_us), *(func.sum(activity.c[n]) for n in names))
@@ -112,9 +113,20 @@ def divided(parts: Ints, wholes: Ints) -> Floats:
     return parts / np.where(wholes > 0, wholes, np.nan)
 
 
-def first_us(db: Connection, app_id: str) -> tuple[int | None, int | None]:
+class Beginnings(NamedTuple):
     """When an app's stored reviews begin, and when its activity does."""
-    return (
+
+    reviews_us: int | None
+    events_us: int | None
+
+    @property
+    def either_us(self) -> int:
+        """0 if neither is stored."""
+        return min(filter(None, self), default=0)
+
+
+def beginnings(db: Connection, app_id: str) -> Beginnings:
+    return Beginnings(
         db.scalar(select(func.min(reviews.c.posted_at_us)).where(reviews.c.app_id == app_id)),
         db.scalar(select(func.min(activity.c.slot_us)).where(activity.c.app_id == app_id)),
     )

@@ -1,15 +1,18 @@
 """Per-app totals and rolling statistics, read from what the pipeline stored."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
 from msgspec import Struct, structs
 from sqlalchemy import Connection, bindparam, func, select
 
+from models.alerts import Severity
 from models.events import EventState
+from models.events.activity import COUNTS
 from models.review_stream import ReviewState
 from models.time import DAY_US, HOUR_US
-from streams.store.schema import ACTIVITY_COUNTS, activity, app_states
+from streams.store.schema import activity, app_states
 from streams.store.series import RATIO_BASES
 from streams.store.states import EVENT_STATES, REVIEW_STATES
 
@@ -17,7 +20,7 @@ WINDOWS_US = {"1h": HOUR_US, "24h": DAY_US, "7d": 7 * DAY_US}
 _APPS_PER_READ = 500
 # A scrape runs this for every app and window, and building it takes longer than running it.
 _SUMS = (
-    select(activity.c.platform, *(func.sum(activity.c[name]) for name in ACTIVITY_COUNTS))
+    select(activity.c.platform, *(func.sum(activity.c[name]) for name in COUNTS))
     .where(activity.c.app_id == bindparam("app_id"), activity.c.slot_us > bindparam("start_us"))
     .group_by(activity.c.platform)
     .order_by(func.sum(activity.c.installs).desc(), activity.c.platform)
@@ -38,6 +41,13 @@ class App(Struct, frozen=True):
     app_id: str
     reviews: ReviewState
     events: EventState
+
+    @property
+    def clock_us(self) -> int:
+        return max(self.reviews.clock_us, self.events.clock_us)
+
+    def firing(self) -> Counter[Severity]:
+        return Counter(alert.finding.severity for alert in (*self.reviews.alerts.open, *self.events.alerts.open))
 
     def totals(self) -> dict[str, Any]:
         return {"app_id": self.app_id, "reviews": self.reviews.reviews, **structs.asdict(self.events.totals)}
@@ -68,9 +78,13 @@ class Rolling(Struct, frozen=True):
         }
 
 
-def app_ids(db: Connection, after: str = "", limit: int | None = None) -> list[str]:
-    query = select(app_states.c.app_id).where(app_states.c.app_id > after, app_states.c.records > 0).distinct()
-    return list(db.scalars(query.order_by(app_states.c.app_id).limit(limit)))
+def app_ids(db: Connection) -> list[str]:
+    query = select(app_states.c.app_id).where(app_states.c.records > 0).distinct()
+    return list(db.scalars(query.order_by(app_states.c.app_id)))
+
+
+def find(db: Connection, app_id: str) -> App | None:
+    return next(apps(db, [app_id]), None)
 
 
 def apps(db: Connection, wanted: list[str]) -> Iterator[App]:
@@ -87,10 +101,10 @@ def rolling(db: Connection, app: App, max_platforms: int) -> list[Rolling]:
 
     def by_platform(span_us: int) -> dict[str, dict[str, int]]:
         rows = db.execute(_SUMS, {"app_id": app.app_id, "start_us": app.events.clock_us - span_us})
-        return {platform: dict(zip(ACTIVITY_COUNTS, map(int, sums), strict=True)) for platform, *sums in rows}
+        return {platform: dict(zip(COUNTS, map(int, sums), strict=True)) for platform, *sums in rows}
 
     counts = {window: by_platform(span_us) for window, span_us in WINDOWS_US.items()}
-    nothing = dict.fromkeys(ACTIVITY_COUNTS, 0)
+    nothing = dict.fromkeys(COUNTS, 0)
     return [
         Rolling(platform, window, counts[window].get(platform, nothing), week["uninstalls"] + week["du"] > 0)
         for platform, week in list(counts["7d"].items())[:max_platforms]

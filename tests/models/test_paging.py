@@ -21,7 +21,7 @@ def then(earlier, hour, **changes):
 
 
 def decide(lines, route=people, muted=None, **rules):
-    desk = Desk(PagingRules(**rules), route, muted_until_us=muted)
+    desk = Desk(PagingRules(**rules), route, mutes=muted)
     return [desk.decide(one, one.at_us) for one in lines]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, convert
 from sqlalchemy import Connection
 
-from foreshock.web.views.times import moment_if_any
+from foreshock.times import moment_if_any
 from models.alerts import Kind, Severity, Status
 from models.paging import Decision, Standing, muted_until
 from streams.store import alerts, mutes

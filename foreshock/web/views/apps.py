@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from foreshock.web.views.times import moment_if_any
+from foreshock.times import moment_if_any
 from models.events import Totals
 from models.paging import WHOLE_APP
 from models.ranking.model import LikeRateModel
@@ -69,13 +69,13 @@ class AppStanding(AppTotals, kw_only=True):
 
 
 def find(db: Connection, app_id: str) -> App:
-    if app := next(statistics.apps(db, [app_id]), None):
+    if app := statistics.find(db, app_id):
         return app
     raise NotFound(f"there is no app {app_id}")
 
 
 def standing(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | None) -> AppStanding:
-    severities = [alert.finding.severity for alert in (*app.reviews.alerts.open, *app.events.alerts.open)]
+    firing = app.firing()
     muted_until_us = mutes.of_apps(db, [app.app_id]).get((app.app_id, WHOLE_APP), 0)
     rolling = statistics.rolling(db, app, MAX_PLATFORMS) if app.events.clock_us else []
     return AppStanding(
@@ -90,8 +90,8 @@ def standing(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | 
         rolling=[Window(r.platform, r.window, r.counts, r.ratios()) for r in rolling],
         vote_accuracy=app.reviews.votes.accuracy(),
         like_rate=like_rates.predict(app.events.patterns) if like_rates else None,
-        critical_alerts=severities.count("critical"),
-        warnings=severities.count("warning"),
+        critical_alerts=firing["critical"],
+        warnings=firing["warning"],
         muted_until=moment_if_any(muted_until_us if muted_until_us > now_us else None),
     )
 

@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 from sqlalchemy import Connection
 
-from foreshock.web.views.times import moment_if_any
+from foreshock.times import moment_if_any
 from streams.sources.health import source_health
 from streams.store import outbox
 

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, convert
 from sqlalchemy import Connection
 
-from foreshock.web.views.times import moment
+from foreshock.times import moment
 from models.alerts import Severity
 from models.issues import Issue as FiledIssue
 from models.issues.wording import excerpt

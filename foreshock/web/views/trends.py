@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import Struct
 from sqlalchemy import Connection
 
+from foreshock.times import microseconds, moment, moment_if_any
 from foreshock.web.views.alerts import AlertStanding
 from foreshock.web.views.apps import MAX_PLATFORMS
-from foreshock.web.views.times import microseconds, moment, moment_if_any
 from models.alerts import Kind, Severity
 from models.events.arrays import Flags, Floats, Ints
 from models.issues.issue import release_order
@@ -64,18 +64,14 @@ class Trends(Struct):
     alerts: list[AlertMark]
 
 
-def clock_us(app: App) -> int:
-    return max(app.reviews.clock_us, app.events.clock_us)
-
-
 def trends(db: Connection, app: App, span_us: int, until_us: int | None = None) -> Trends:
     """The span that ends at `until_us`, or at the app's newest record if that is earlier."""
     volume = app.reviews.spikes.volume
     has_only_dates = bool(app.reviews.reviews) and not any(volume.complaints.timed + volume.others.timed)
-    grid = _Grid(min(span_us, MAX_SPAN_US), min(until_us or clock_us(app), clock_us(app)), has_only_dates)
-    steps, (reviews_from_us, events_from_us) = grid.shown, series.first_us(db, app.app_id)
-    has_reviews = grid.within(reviews_from_us, app.reviews.clock_us)
-    has_events = grid.within(events_from_us, app.events.clock_us)
+    grid = _Grid(min(span_us, MAX_SPAN_US), min(until_us or app.clock_us, app.clock_us), has_only_dates)
+    steps, began = grid.shown, series.beginnings(db, app.app_id)
+    has_reviews = grid.within(began.reviews_us, app.reviews.clock_us)
+    has_events = grid.within(began.events_us, app.events.clock_us)
 
     counts = series.of_reviews(db, app.app_id, grid.read)
     activity = series.of_activity(db, app.app_id, grid.read, ("new_devices", "sd_u", "uninstalls"))
@@ -85,7 +81,6 @@ def trends(db: Connection, app: App, span_us: int, until_us: int | None = None) 
         for platform, own in list(activity.items())[:MAX_PLATFORMS]
     }
     usual_complaints = counts.usual_per_day(grid.read)[grid.firsts] * steps.step_us / DAY_US
-    began_us = min(filter(None, (reviews_from_us, events_from_us)), default=0)
     return Trends(
         moment(steps.start_us),
         moment(steps.end_us),
@@ -93,14 +88,14 @@ def trends(db: Connection, app: App, span_us: int, until_us: int | None = None) 
         _series(grid.by_step(counts.complaints).astype(float), usual_complaints, has_reviews),
         grid.ratio(counts.stars, counts.reviews, _ENOUGH_REVIEWS, has_reviews),
         sd_u,
-        list(_releases(app, max(steps.start_us, began_us + DAY_US), steps.end_us)),
+        list(_releases(app, max(steps.start_us, began.either_us + DAY_US), steps.end_us)),
         list(_marks(db, app.app_id, steps)),
     )
 
 
 def around(db: Connection, app: App, alert: AlertStanding) -> Trends:
     """From two days before an alert opened to a day after its end."""
-    until_us = clock_us(app) if alert.status == "firing" else min(microseconds(alert.at) + DAY_US, clock_us(app))
+    until_us = app.clock_us if alert.status == "firing" else min(microseconds(alert.at) + DAY_US, app.clock_us)
     return trends(db, app, max(until_us - microseconds(alert.opened_at), 0) + 2 * DAY_US, until_us)
 
 

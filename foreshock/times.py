@@ -1,3 +1,5 @@
+"""Between the microseconds that the models count in and the times that people see."""
+
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
