@@ -2,6 +2,8 @@
 
 import gc
 import sys
+from inspect import getdoc
+from typing import Annotated
 
 import typer
 
@@ -27,6 +29,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
     demo,
@@ -44,7 +47,23 @@ for command in (
     change_model,
     forget,
 ):
-    app.command()(command)
+    # Left to itself, the list of commands cuts a long line short.
+    app.command(short_help=(getdoc(command) or "").partition("\n")[0])(command)
+
+
+def _show_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"foreshock {version('foreshock')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 from foreshock import terminal
 from foreshock.metrics import Metrics
 from foreshock.notify import routing
-from foreshock.settings import Settings
-from foreshock.web.server import Server, address, build_app
+from foreshock.settings import Settings, http_url
+from foreshock.web.server import Server, build_app
 from streams.clock import now_us
 from streams.delivery import Courier
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
@@ -69,7 +69,8 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
             outbox.register(db, {courier.destination.name: courier.destination.fingerprint for courier in couriers})
             monitor.pipeline.save_alerts(db, retire_sources(db, source_names, now_us()))
 
-        terminal.say(f"Listening on {address(listener)}" + (f", in the Kafka group {worker.group}" if worker else ""))
+        address = http_url(*listener.getsockname()[:2])
+        terminal.say(f"Listening on {address}" + (f", in the Kafka group {worker.group}" if worker else ""))
         if sources:
             terminal.say(f"Polling {', '.join(source_names)}")
         if people:

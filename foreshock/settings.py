@@ -32,8 +32,9 @@ if TYPE_CHECKING:
 FILE = "foreshock.toml"
 
 _SERVER = r"(\[[0-9a-fA-F:]+\]|[\w.-]+):\d{1,5}"
-_PATTERNS = {
+_ADVICE = {
     "kafka": "give HOST:PORT, or several with commas between",
+    "token": "give 16 or more random characters",
     "public_url": "give the page's address, such as https://foreshock.example.com",
 }
 
@@ -78,6 +79,11 @@ class Settings(BaseSettings, Rules):
         return self.token.get_secret_value() if self.token else None
 
     @property
+    def local_url(self) -> str:
+        """Where this machine reaches the monitor that `run` starts."""
+        return http_url("localhost" if self.host in ("0.0.0.0", "::") else self.host, self.port)
+
+    @property
     def cluster(self) -> "Cluster | None":
         if not self.kafka:
             return None
@@ -104,6 +110,10 @@ class Settings(BaseSettings, Rules):
         return init_settings, _Variables(settings_cls), TomlConfigSettingsSource(settings_cls, FILE)
 
 
+def http_url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def load_settings(**flags: Any) -> Settings:
     """Flags that were not given are None."""
     try:
@@ -116,7 +126,7 @@ def load_settings(**flags: Any) -> Settings:
         # The value is left out, as it may be a secret.
         fault = error.errors()[0]
         name = ".".join(map(str, fault["loc"]))
-        problem = _PATTERNS.get(name) or fault["msg"].removeprefix("Value error, ")
+        problem = _ADVICE.get(name) or fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
             problem = "there is no such setting"
         raise ForeshockError(f"bad setting {name}: {problem}") from None

@@ -29,8 +29,8 @@ _SECONDS = {"m": 60, "h": 3_600, "d": 86_400}
 
 
 def alerts(
-    action: Annotated[Action, Argument(metavar="[ACTION]", help="One of the above.")] = "list",
-    operands: Annotated[list[str] | None, Argument(metavar="[OPERAND]...", help="What the action needs.")] = None,
+    action: Annotated[Action, Argument(metavar="ACTION", help="One of the above.")] = "list",
+    operands: Annotated[list[str] | None, Argument(metavar="OPERAND", help="What the action needs.")] = None,
     app: Annotated[str | None, Option(metavar="ID", help="List only this app's alerts.")] = None,
     everything: Annotated[bool, Option("--all", help="List resolved alerts too.")] = False,
     limit: Annotated[int, Option(min=1, max=100_000, help="The most rows to list.")] = 50,

@@ -32,7 +32,7 @@ def send(
     if settings.cluster and not url:
         receiver = sending.to_kafka(settings.cluster)
     else:
-        receiver = sending.to_monitor(url or f"http://localhost:{settings.port}", settings.token_text)
+        receiver = sending.to_monitor(url or settings.local_url, settings.token_text)
 
     async def feed() -> int:
         records = len(rejects)

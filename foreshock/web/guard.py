@@ -1,6 +1,7 @@
 """Who may talk to the monitor. It stands before every route, so that a new one is guarded without asking."""
 
 import ipaddress
+import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -8,6 +9,7 @@ from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from encoders.errors import ForeshockError
 from foreshock.web.answers import is_from_person, refusal
 from foreshock.web.ingest import RECORDS_PATH
 from foreshock.web.rendering import PAGE_POLICY
@@ -25,9 +27,19 @@ _HEADERS = {
 }
 
 
-def is_loopback(host: str | None) -> bool:
+def insist_on_token(host: str, token: str | None) -> None:
+    if not token and not _is_loopback(host):
+        raise ForeshockError(f"listening on {host} needs a token: set FORESHOCK_TOKEN to 16 or more random characters")
+
+
+def _host(request: Request) -> str:
+    """As it was sent. For a name that it finds malformed, `request.url` gives the server's own address."""
+    return re.sub(r":\d+$", "", request.headers.get("host", "")).strip("[]").lower()
+
+
+def _is_loopback(host: str) -> bool:
     try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
 
@@ -52,7 +64,7 @@ class Guard:
     def _refuse_strangers(self, request: Request) -> Response | None:
         if self.sessions is None:
             # Another site can point its own name at this machine, and so pass the browser's origin checks.
-            if is_loopback(request.url.hostname):
+            if _is_loopback(_host(request)):
                 return None
             return refusal(request, 403, "without a token, the monitor answers only to localhost")
         request.state.has_session = self.sessions.is_signed_in(request)

@@ -12,12 +12,13 @@ from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from encoders.errors import ForeshockError
 from foreshock.metrics import Metrics
 from foreshock.web.answers import refusal
 from foreshock.web.api import api_routes
-from foreshock.web.guard import Guard, is_loopback
+from foreshock.web.guard import Guard, insist_on_token
 from foreshock.web.ingest import add_ingestion
 from foreshock.web.pages import page_routes
 from foreshock.web.sessions import Sessions, session_routes
@@ -54,7 +55,7 @@ def build_app(
         app.include_router(routes)
     if sessions:
         app.include_router(session_routes(sessions))
-    for error in ForeshockError, HTTPException, RequestValidationError:
+    for error in ForeshockError, HTTPException, RequestValidationError, ClientDisconnect:
         app.add_exception_handler(error, _explain)
     app.add_middleware(Guard, sessions=sessions)
     app.add_middleware(GZipMiddleware, compresslevel=3)
@@ -95,24 +96,21 @@ def _explain(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             fault = error.errors()[0]
             return refusal(request, 422, f"{fault['loc'][-1]}: {fault['msg']}")
+        case ClientDisconnect():
+            return refusal(request, 400, "the request was cut short")
     return refusal(request, 404 if isinstance(error, NotFound) else 409, str(error))
 
 
 def listen(host: str, port: int, token: str | None) -> socket.socket:
-    if not token and not is_loopback(host):
-        raise ForeshockError(f"listening on {host} needs a token: set FORESHOCK_TOKEN to 16 or more random characters")
+    insist_on_token(host, token)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise ForeshockError(f"cannot listen on {host}:{port}: {error.strerror}; try another --port") from None
+        cause = str(error.strerror).partition(" (while")[0]
+        raise ForeshockError(f"cannot listen on {host}:{port}: {cause}; try another --port") from None
     # Connections inherit this. Without it, each answer's body waits 40 ms for the client to acknowledge its head.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
-
-
-def address(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 class Server(uvicorn.Server):

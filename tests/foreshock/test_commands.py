@@ -1,3 +1,5 @@
+from importlib.metadata import version
+
 import pytest
 
 from encoders.errors import ForeshockError
@@ -70,6 +72,18 @@ def test_a_failure_is_one_clear_line(tmp_path, arguments, message):
     assert "hunter2" not in line
 
 
+def test_the_help_is_whole_and_the_version_is_the_package_s(tmp_path):
+    assert "..." not in foreshock(tmp_path, "-h").stdout.partition("Commands:")[2]
+    assert foreshock(tmp_path, "--version").stdout == f"foreshock {version('foreshock')}\n"
+
+
+@pytest.mark.parametrize(
+    ("host", "url"), [("192.0.2.7", "http://192.0.2.7:9"), ("::1", "http://[::1]:9"), ("0.0.0.0", "http://localhost:9")]
+)
+def test_send_finds_the_monitor_where_it_listens(host, url):
+    assert load_settings(host=host, port=9).local_url == url
+
+
 def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "foreshock.toml").write_text(
@@ -94,7 +108,7 @@ def test_flags_beat_variables_which_beat_the_file(tmp_path, monkeypatch):
         ("prot = 1", "prot: there is no such setting"),
         ('port = "high"', "bad setting port"),
         ('kafka = "localhost"', "HOST:PORT"),
-        ('token = "short"', "bad setting token"),
+        ('token = "short"', "bad setting token: give 16 or more"),
         ("[retention]\ndevice_days = 1", "device_days"),
         ("[apps.a.quality]\nmin_raise = 1", "no setting min_raise"),
         ("quality = 1\napps = {a = 2}", "bad setting quality"),

@@ -1,3 +1,4 @@
+import asyncio
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -41,6 +42,30 @@ def test_a_cookie_works_on_workers_with_the_same_token_until_it_expires(serve, s
 def test_signing_in_leads_to_no_other_site(live, then):
     answer = httpx.post(f"{live.url}/sign-in", data={"token": TOKEN, "then": then})
     assert urljoin(str(answer.url), answer.headers["location"]).startswith(f"{live.url}/")
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        *((host, 200) for host in ("localhost", "LocalHost:8750", "127.0.0.1:8750", "[::1]:8750", "[::1]")),
+        *((host, 403) for host in ("example.com", "a{b.example.com:8750", "example.com@localhost", "[", "")),
+    ],
+)
+def test_without_a_token_only_loopback_names_are_answered(serve, sqlite_store, host, status):
+    assert serve(sqlite_store).get("/api/apps", headers={"host": host}).status_code == status
+
+
+def test_a_client_that_leaves_in_the_middle_of_a_post_is_no_error(serve, sqlite_store):
+    async def receive():
+        return {"type": "http.disconnect"}
+
+    async def send(message):
+        sent.append(message)
+
+    sent, headers = [], [(b"host", b"localhost")]
+    request = {"type": "http", "method": "POST", "path": "/api/records", "raw_path": b"", "query_string": b""}
+    asyncio.run(serve(sqlite_store).app(request | {"headers": headers}, receive, send))
+    assert sent[0]["status"] == 400
 
 
 def test_only_loopback_needs_no_token_and_answers_are_not_delayed():
