@@ -93,6 +93,6 @@ def fingerprint_of(url: str) -> str:
 
 def _retry_after_s(header: str) -> float:
     seconds = float(header) if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", header) else 0.0
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         seconds = parsedate_to_datetime(header).timestamp() - now_us() / SECOND_US
     return min(seconds, _LONGEST_RETRY_AFTER_S)

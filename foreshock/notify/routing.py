@@ -76,6 +76,6 @@ def _parse(name: str, text: str) -> tuple[str, str]:
         is_usable = url.host and transport in ("http", "https") and (url.port or 0) < 65_536
     except (httpx.InvalidURL, ValueError):
         is_usable = False
-    if not is_usable:
+    if not is_usable or (kind == "pagerduty" and not url.username):
         raise ForeshockError(f"the URL of the destination {name} is malformed")
     return "slack" if kind == "webhook" and url.host in _SLACK_HOSTS else kind, str(url)

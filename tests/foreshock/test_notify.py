@@ -142,7 +142,7 @@ def test_other_services_are_reached_through_apprise_without_mentions(store):
 
 def test_retries_back_off_honour_retry_after_and_outlast_a_restart(store):
     with Receiver() as receiver:
-        receiver.script = [(429, "", {"retry-after": "2"}), (500, "", {})]
+        receiver.script = [(429, "", {"retry-after": "2"}), (500, "", {"retry-after": f"1 Jan {10**20} 00:00 GMT"})]
         [destination] = connect(f"http://{receiver.address}/")
         queue(store, [destination], line())
         assert drain(store, destination, patience_s=0).error == "HTTP 429"
@@ -216,7 +216,9 @@ def test_a_url_keeps_its_name_and_so_its_queue_when_others_come_and_go():
     }
 
 
-@pytest.mark.parametrize("url", ["secret", "https://", "https://secret:port", "secret://x", "slack+ftp://secret"])
+@pytest.mark.parametrize(
+    "url", ["secret", "https://", "https://secret:port", "secret://x", "slack+ftp://secret", "pagerduty://"]
+)
 def test_a_bad_url_is_refused_without_being_shown(url):
     with pytest.raises(ForeshockError) as error:
         connect(url)
