@@ -13,16 +13,19 @@ from sqlalchemy import Connection
 from encoders.errors import ForeshockError
 from foreshock.notify.channel import Channel
 from foreshock.notify.routing import channels
+from foreshock.readiness import lacks
 from foreshock.settings import FILE, Settings
+from foreshock.web.guard import insist_on_token
 from models.events import EventState
 from models.review_stream import ReviewState
-from models.time import rfc3339
+from models.votes import load_model
 from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.sources.base import Source
 from streams.sources.catalog import build_sources
 from streams.sources.health import source_health
 from streams.store import Store, browsing, outbox, statistics
+from streams.store.statistics import App
 
 _APPS_SHOWN = 20
 
@@ -41,7 +44,8 @@ async def run_checks(settings: Settings, send_test: bool = False) -> list[Result
     destinations = channels(settings.notify, settings.destinations, settings.public_url)
     sources = build_sources(settings.sources)
     checks: dict[str, Check] = {
-        "settings": partial(_settings, len(sources)),
+        "settings": partial(_settings, settings, len(sources)),
+        **({"model": partial(asyncio.to_thread, _model, settings)} if settings.model else {}),
         "store": partial(asyncio.to_thread, _store, settings),
         **({"broker": partial(_broker, settings.cluster)} if settings.cluster else {}),
         **{source.name: partial(source.probe, now_us()) for source in sources},
@@ -60,9 +64,15 @@ async def _try(subject: str, check: Check) -> Result:
         return Result("FAIL", subject, str(error))
 
 
-async def _settings(sources: int) -> str:
+async def _settings(settings: Settings, sources: int) -> str:
+    insist_on_token(settings.host, settings.token_text)
+    settings.like_rates()
     origin = f"{FILE} is valid" if Path(FILE).exists() else f"there is no {FILE} (`foreshock init` writes one)"
     return f"{origin}; " + (f"sources: {sources}" if sources else "with no source, records must come by HTTP or Kafka")
+
+
+def _model(settings: Settings) -> str:
+    return f"{load_model(settings.model, settings.device).description} loads"
 
 
 async def _destination(channel: Channel, send_test: bool) -> str:
@@ -96,61 +106,33 @@ def _reading(settings: Settings) -> Iterator[tuple[str, Connection | None]]:
         yield str(store.name), db
 
 
-def _stored(settings: Settings, sources: Sequence[Source]) -> Iterator[Result]:
-    """What the running monitor last met, and which alerts each app can raise."""
+def _stored(settings: Settings, sources: Sequence[Source]) -> list[Result]:
     app_ids = [source.app_id for source in sources if source.app_id != source.name]
-    apps = {}
+    troubles, apps = [], {}
     with _reading(settings) as (_, db):
         if db:
+            troubles = [Result("note", subject, text) for subject, text in _troubles(db, sources)]
             app_ids += browsing.busiest_app_ids(db, _APPS_SHOWN)
             apps = {app.app_id: app for app in statistics.apps(db, list(set(app_ids)))}
-            for destination in outbox.health(db):
-                if destination.waiting:
-                    yield Result("note", f"destination {destination.name}", f"{destination.waiting:,} messages wait")
-                if destination.error:
-                    yield Result(
-                        "note", f"destination {destination.name}", f"its last delivery failed: {destination.error}"
-                    )
-            for health in source_health(db, {source.name for source in sources}):
-                if health.failures:
-                    yield Result("note", health.name, f"the monitor's last poll failed: {health.error}")
-                elif health.is_silent:
-                    yield Result("note", health.name, "the monitor has had nothing new from it for a long time")
-    for app_id in dict.fromkeys(app_ids):
-        app = apps.get(app_id) or statistics.App(app_id, ReviewState(), EventState())
-        own = [source for source in sources if source.app_id in (app_id, source.name)]
-        for kind, lack in _lacks(app, {stream for source in own for stream in source.gives}).items():
-            yield Result("note" if lack else "ok", app_id, f"{kind} needs {lack}" if lack else f"{kind} can fire")
+    shown = (apps.get(app_id) or App(app_id, ReviewState(), EventState()) for app_id in dict.fromkeys(app_ids))
+    return [*troubles, *(result for app in shown for result in _can_fire(app, sources))]
 
 
-def _lacks(app: statistics.App, streams: set[str]) -> dict[str, str | None]:
-    """For each kind of alert, what it still needs."""
-    no_reviews = None if app.reviews.reviews or "reviews" in streams else "reviews: add a store as a source"
-    return {
-        "prominent_issue": no_reviews,
-        "review_spike": no_reviews or _review_history(app),
-        "quality_drop": _uninstall_history(app, "app events" in streams),
-        "source_silent": None if streams else "a polled source",
-    }
+def _troubles(db: Connection, sources: Sequence[Source]) -> Iterator[tuple[str, str]]:
+    """What the running monitor last met."""
+    for destination in outbox.health(db):
+        if destination.waiting:
+            yield f"destination {destination.name}", f"{destination.waiting:,} messages wait"
+        if destination.error:
+            yield f"destination {destination.name}", f"its last delivery failed: {destination.error}"
+    for health in source_health(db, {source.name for source in sources}):
+        if health.failures:
+            yield health.name, f"the monitor's last poll failed: {health.error}"
+        elif health.is_silent:
+            yield health.name, "the monitor has had nothing new from it for a long time"
 
 
-def _review_history(app: statistics.App) -> str | None:
-    complaints = app.complaints()
-    if complaints.usual_per_day is not None:
-        return None
-    return f"a week of reviews{_until(complaints.learning_until_us)}: `foreshock backfill` an export, or wait"
-
-
-def _uninstall_history(app: statistics.App, has_source: bool) -> str | None:
-    platforms = app.events.quality()
-    if any(platform.status == "watching" for platform in platforms):
-        return None
-    if learning := [platform for platform in platforms if platform.status == "learning"]:
-        return f"more uninstalls to learn from{_until(learning[0].learning_until_us)}: `foreshock backfill`, or wait"
-    if app.events.clock_us:
-        return "uninstalls, and none has come: Firebase reports them for Android only"
-    return "installs and uninstalls" + (", and none has come yet" if has_source else ": add Firebase as a source")
-
-
-def _until(time_us: int | None) -> str:
-    return f" (until {rfc3339(time_us)[:10]})" if time_us else ""
+def _can_fire(app: App, sources: Sequence[Source]) -> Iterator[Result]:
+    streams = {stream for source in sources if source.app_id in (app.app_id, source.name) for stream in source.gives}
+    for kind, lack in lacks(app, streams).items():
+        yield Result("note" if lack else "ok", app.app_id, f"{kind} needs {lack}" if lack else f"{kind} can fire")

@@ -1,5 +1,6 @@
 """From nothing to a watched app: init, check, run and backfill."""
 
+import asyncio
 import json
 import re
 from datetime import UTC, datetime, timedelta
@@ -7,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from encoders.errors import ForeshockError
+from foreshock.checkup import run_checks
 from foreshock.settings import load_settings
 from streams.sources.catalog import build_sources
 from tests.product import foreshock, kafka_settings, read_topic
@@ -86,6 +88,21 @@ def test_check_tries_everything_and_says_what_to_fix(tmp_path, stores):
         assert line in output
     assert stores.queries[0]["dryRun"]
     assert not (tmp_path / "foreshock.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ({"host": "0.0.0.0"}, "needs a token"),
+        ({"model": "absent"}, "no vote model"),
+        ({"like_model": "absent"}, "absent"),
+    ],
+    ids=str,
+)
+def test_check_fails_on_settings_that_would_stop_the_monitor(tmp_path, monkeypatch, setting, message):
+    monkeypatch.chdir(tmp_path)
+    [failure] = [result for result in asyncio.run(run_checks(load_settings(**setting))) if result.status == "FAIL"]
+    assert message in failure.text
 
 
 def test_a_review_that_is_polled_and_backfilled_counts_once(tmp_path, stores, start_monitor):
