@@ -1,14 +1,14 @@
 """Move a store to another model, by reading its stored reviews again."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 from msgspec import structs
-from sqlalchemy import func, select
+from sqlalchemy import select
 
-from models.issues import Reader
+from models.issues import IssueBook, Reader
 from models.review_stream import Scored
 from models.reviews import FINAL_VOTES_AGE_US, Change, Posted, ReviewKey, Voted
-from models.votes import Prediction, VoteMemory, VoteModel
+from models.votes import VoteMemory, VoteModel
 from models.votes.model import posted_complaints
 from streams import pinning
 from streams.clock import now_us
@@ -32,35 +32,44 @@ def change_model(store: Store, model: VoteModel, advance: Callable[[int], None])
                 continue
             REVIEW_STATES.lock(db, [app_id])
         memory = VoteMemory()
-        for reviews in _predict_anew(store, app_id, model, memory):
-            advance(reviews)
+        renewed = _predict_anew(store, app_id, model, memory, advance)
         with store.transaction() as db:
             state = REVIEW_STATES.lock(db, [app_id])[app_id]
-            own = schema.predictions.c
-            sums = select(own.issue_id, func.sum(own.expected_votes)).where(own.app_id == app_id).group_by(own.issue_id)
-            expected_votes = dict(db.execute(sums).all())
-            for issue in state.issues.issues:
-                issue.expected_votes = expected_votes.get(issue.id, 0.0)
+            _sum_anew(state.issues, renewed)
             Pager().save(db, state.change_model(app_id, reader, memory), now_us())
             REVIEW_STATES.save(db, {app_id: state})
     pinning.pin(store, model, is_ready=True)
 
 
-def _predict_anew(store: Store, app_id: str, model: VoteModel, memory: VoteMemory) -> Iterator[int]:
+def _predict_anew(
+    store: Store, app_id: str, model: VoteModel, memory: VoteMemory, advance: Callable[[int], None]
+) -> Iterable[Scored]:
     """Each prediction keeps its issue and its revision, as receivers have seen those."""
     changes = _changes(store, app_id)
-    newest: dict[ReviewKey, Prediction] = {}
+    newest: dict[ReviewKey, Scored] = {}
     for start in range(0, len(changes), _CHANGES_PER_STEP):
         step = changes[start : start + _CHANGES_PER_STEP]
         vectors = model.encoder.encode([review.body for review in posted_complaints(step)])
-        earlier = {key: newest[key] for change in step if (key := change.review.key) in newest}
+        earlier = {key: newest[key].prediction for change in step if (key := change.review.key) in newest}
         made = {(app_id, p.review_id): p for p in model.predict({app_id: memory}, earlier, step, vectors) if p}
-        newest |= made
         with store.transaction() as db:
-            stored = states.load_predictions(db, made).items()
-            renewed = (Scored(structs.replace(made[k], revision=s.prediction.revision), s.issue_id) for k, s in stored)
-            states.save_predictions(db, renewed, {change.review.key: change.review for change in step})
-        yield sum(isinstance(change, Posted) for change in step)
+            renewed = {
+                key: Scored(structs.replace(made[key], revision=stored.prediction.revision), stored.issue_id)
+                for key, stored in states.load_predictions(db, made).items()
+            }
+            states.save_predictions(db, renewed.values(), {change.review.key: change.review for change in step})
+        newest |= renewed
+        advance(sum(isinstance(change, Posted) for change in step))
+    return newest.values()
+
+
+def _sum_anew(book: IssueBook, lines: Iterable[Scored]) -> None:
+    by_id = {issue.id: issue for issue in book.issues}
+    for issue in book.issues:
+        issue.expected_votes = issue.standouts = 0.0
+    for line in lines:
+        if line.issue_id in by_id:
+            by_id[line.issue_id].expect(line.prediction, 1)
 
 
 def _changes(store: Store, app_id: str) -> list[Change]:

@@ -91,6 +91,16 @@ def test_changing_the_model_keeps_issues_and_totals_and_locks_the_old_one_out(pi
     assert [line.issue_id for line in Pipeline(store, other).process(again).predictions] == [login.id]
 
 
+def test_changing_the_model_sums_an_issue_s_votes_from_its_present_complaints(store, model):
+    records = review("stays"), review("recants"), review("recants", rating=5, updated_at=at(hours=1))
+    Pipeline(store, model).process(batch(list(map(json.dumps, records))))
+    remodelling.change_model(store, model, lambda reviews: None)
+    key = records[0]["app_id"], "stays"
+    with store.reading() as db:
+        [issue], left = issues.of_app(db, key[0]), states.load_predictions(db, [key])[key].prediction
+    assert (issue.expected_votes, issue.standouts) == pytest.approx((left.expected_votes, left.p_standout))
+
+
 class Mirrored:
     """The same meanings in another space."""
 
