@@ -1,6 +1,6 @@
 """What every encoder offers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Protocol
 
@@ -27,12 +27,21 @@ class Encoder(Protocol):
         """Write what is needed to load it again."""
 
 
+def chunks(rows: int, size: int) -> Iterator[slice]:
+    """
+    >>> [(chunk.start, chunk.stop) for chunk in chunks(3, 2)]
+    [(0, 2), (2, 4)]
+    """
+    size = max(size, 1)
+    return (slice(start, start + size) for start in range(0, rows, size))
+
+
 def encode_all(encode: Callable[[Sequence[str]], Vectors], texts: Sequence[str], report: Report) -> Vectors:
-    chunks = []
-    for start in range(0, len(texts), _CHUNK_TEXTS):
-        chunks.append(encode(texts[start : start + _CHUNK_TEXTS]))
-        report("Encoding", start + len(chunks[-1]), len(texts), None)
-    return np.concatenate(chunks)
+    parts = []
+    for rows in chunks(len(texts), _CHUNK_TEXTS):
+        parts.append(encode(texts[rows]))
+        report("Encoding", rows.start + len(parts[-1]), len(texts), None)
+    return np.concatenate(parts)
 
 
 def unit_rows(vectors: NDArray[np.floating]) -> Vectors:

@@ -50,7 +50,7 @@ def distil(
     languages that the texts lack. Then the rows of the tokens that they do have move freely.
     """
     torch.manual_seed(0)
-    bags, wanted = list(map(Words(tokenizer).tokens, texts)), torch.from_numpy(targets)
+    bags, wanted = [tokens.tolist() for tokens in Words(tokenizer).tokens(texts)], torch.from_numpy(targets)
     inputs = _token_inputs(tokenizer, token_embeddings)
     network = torch.nn.Sequential(
         torch.nn.Linear(inputs.shape[1], _HIDDEN_UNITS),

@@ -1,8 +1,9 @@
 """The CPU encoder: a text's vector is the sum of its tokens' vectors."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Self
@@ -12,22 +13,30 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file, save
 from tokenizers import Tokenizer
 
-from encoders.base import Vectors, unit_rows
+from encoders.base import Vectors, chunks, unit_rows
 
 # Every text begins with this token, so that one made of unknown characters still has a direction.
 START_TOKEN = 0
 _MAX_CHARS = 2_000
 _CACHED_WORDS = 1 << 17
+_TEXTS_AT_ONCE = 2_048
 
 
 class Words:
     """Texts as token ids. Most words repeat, and looking one up costs a fiftieth of splitting it again."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self._split = lru_cache(_CACHED_WORDS)(lambda word: tuple(tokenizer.encode(word).ids))
+        self._tokenizer = tokenizer
+        self._known: dict[str, bytes] = {}
 
-    def tokens(self, text: str) -> list[int]:
-        return [START_TOKEN, *chain.from_iterable(map(self._split, text[:_MAX_CHARS].lower().split()))]
+    def tokens(self, texts: Sequence[str]) -> list[NDArray[np.intc]]:
+        words = [text[:_MAX_CHARS].lower().split() for text in texts]
+        known = self._known = self._known if len(self._known) < _CACHED_WORDS else {}
+        if new := list(set(chain.from_iterable(words)).difference(known)):
+            splits = self._tokenizer.encode_batch_fast(new)
+            known.update(zip(new, (array("i", split.ids).tobytes() for split in splits), strict=True))
+        start = array("i", [START_TOKEN]).tobytes()
+        return [np.frombuffer(start + b"".join(map(known.__getitem__, own)), np.intc) for own in words]
 
 
 @dataclass
@@ -54,9 +63,9 @@ class StaticEncoder:
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         sums = np.empty((len(texts), self.dimensions), np.float32)
-        for row, text in enumerate(texts):
-            tokens = np.array(self._words.tokens(text))
-            np.dot(self.scales.take(tokens), self.directions.take(tokens, axis=0), out=sums[row])
+        for rows in chunks(len(texts), _TEXTS_AT_ONCE):
+            for total, tokens in zip(sums[rows], self._words.tokens(texts[rows]), strict=True):
+                self.scales.take(tokens).dot(self.directions.take(tokens, axis=0).astype(np.float32), out=total)
         return unit_rows(sums)
 
     @cached_property

@@ -45,7 +45,7 @@ class IssueBook(Struct, omit_defaults=True):
 
     def file(self, review: Review, gist: Gist, reader: Reader) -> Issue:
         centres = unpack(self.centres, len(gist))
-        likenesses = centres @ (gist - self._commonplace(gist))
+        likenesses = centres.dot(gist - self._commonplace(gist))
         close = {row: float(likenesses[row]) for row in (likenesses >= reader.same_issue).nonzero()[0].tolist()}
         if not close:
             return self._begin(review, gist, reader)
@@ -93,7 +93,7 @@ class IssueBook(Struct, omit_defaults=True):
         self.filed += 1
         weight = min(self.filed + _MEAN_PRIOR, _MEAN_MEMORY)
         self.mean = (mean + (gist - mean) / weight).tobytes()
-        return (mean * _COMMONPLACE).round()
+        return np.rint(mean * _COMMONPLACE)
 
     def _worth(self, issue: Issue) -> float:
         target = self.find(issue.merged_into) or issue
@@ -113,7 +113,7 @@ class IssueBook(Struct, omit_defaults=True):
         issue, width = self.issues[row], len(gist)
         total = centre * issue.weight + gist
         issue.shaped_by += 1
-        issue.weight = sqrt(issue.weight**2 + 2 * issue.weight * float(centre @ gist) / ALIKE + 1)
+        issue.weight = sqrt(issue.weight**2 + 2 * issue.weight * float(centre.dot(gist)) / ALIKE + 1)
         centre = quantise(total / (issue.weight * sqrt(ALIKE)))
         self.centres[row * width : (row + 1) * width] = pack(centre)
         return centre

@@ -59,7 +59,7 @@ def _leading(vectors: Vectors) -> NDArray[np.float64]:
 
 
 def quantise(units: NDArray[np.floating]) -> Gist:
-    return np.rint(units * _LENGTH).clip(-127, 127).astype(np.float32)
+    return np.minimum(np.maximum(np.rint(units * _LENGTH), -127), 127).astype(np.float32)
 
 
 def centre_of(gists: NDArray[np.float32]) -> Gist:

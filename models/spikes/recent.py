@@ -73,8 +73,11 @@ class Recent(Struct, omit_defaults=True):
     def gists(self, first: int = 0) -> Gist:
         return unpack(self.packed, len(self.packed) // len(self.rows), first)
 
-    def crowds(self, place: int, since_us: Sequence[int], base_us: int) -> list[Crowd]:
-        """The most surprising crowd around a row since each of some times, judged by the rows since `base_us`."""
+    def crowds(self, place: int, since_us: Sequence[int], base_us: int, least: float) -> list[Crowd]:
+        """The most surprising crowd around a row since each of some times, judged by the rows since `base_us`.
+
+        Those with a surprise under `least` are not looked for.
+        """
         size = len(self.rows)
         base = min(self.place_of(base_us), max(size - _MIN_BASE, 0))
         floor = max(size - RECENT_ROWS, base + _MIN_EARLIER)
@@ -90,28 +93,36 @@ class Recent(Struct, omit_defaults=True):
             return []
         starts = {max(self.place_of(at_us), floor) for at_us in since_us}
         firsts = starts | {size - span for span in _SPANS if size - span > min(starts)}
-        found = [(first, self._crowd(place, ranks, first, base)) for first in sorted(firsts) if first <= place]
+        found = [
+            (first, crowd)
+            for first in sorted(firsts)
+            if first <= place and (crowd := self._crowd(place, ranks, first, base, least))
+        ]
         within = ([crowd for first, crowd in found if first >= start] for start in sorted(starts))
         return [max(crowds, key=attrgetter("surprise")) for crowds in within if crowds]
 
     def _nearest(self, place: int, base: int) -> list[int]:
         gists = self.gists(base)
         # The place breaks ties, in favour of the older row: stock phrases must not look recent.
-        keys = (gists @ gists[place - base]).astype(np.int64) * -MAX_ROWS + _PLACES[base : len(self.rows)]
+        keys = (gists.dot(gists[place - base])).astype(np.int64) * -MAX_ROWS + _PLACES[base : len(self.rows)]
         keys.partition(_NEIGHBOURS)
         rows = [key % MAX_ROWS for key in sorted(keys[: _NEIGHBOURS + 1].tolist())]
         return [row for row in rows if row != place][:_NEIGHBOURS]
 
-    def _crowd(self, place: int, ranks: dict[int, int], first: int, base: int) -> Crowd:
+    def _crowd(self, place: int, ranks: dict[int, int], first: int, base: int, least: float) -> Crowd | None:
         """The best number of neighbours to take, where the rows from `first` on count as recent."""
-        inside = [row for row in ranks if row >= first]
-        others, marked = len(self.rows) - base - 1, len(self.rows) - first - 1
+        inside, rows = [row for row in ranks if row >= first], self.rows
+        if len(inside) < _MIN_KIN:
+            return None
+        others, base_us, last_us = len(rows) - base - 1, rows[base].at_us, rows[-1].at_us
         # When a flood ebbs, everyday subjects regain their share at no higher rate. So time counts as well as rows.
-        base_us, first_us, last_us = (self.rows[row].at_us for row in (base, first, -1))
-        marked = max(marked, int(_TIME_WEIGHT * others * (last_us - first_us) / max(last_us - base_us, 1)))
-        best = Crowd(0, [], 0)
+        by_time = int(_TIME_WEIGHT * others * (last_us - rows[first].at_us) / max(last_us - base_us, 1))
+        marked, best = max(len(rows) - first - 1, by_time), None
         for count in range(_MIN_KIN, len(inside) + 1):
+            # Even as the very nearest, so few would be no surprise.
+            if ((marked - count + 1) / others) ** count > 10**-least:
+                continue
             rank = ranks[inside[count - 1]]
-            if (found := surprise.of_draw(count, rank, marked, others)) > best.surprise:
+            if (found := surprise.of_draw(count, rank, marked, others)) > (best.surprise if best else least):
                 best = Crowd(found, [place, *inside[:count]], (rank - count) * marked / (others - marked))
         return best

@@ -91,15 +91,21 @@ def _daily_level(volume: Volume, since_us: int, until_us: int) -> float:
     return volume.complaints.count(until_us, span_us) * DAY_US / span_us if span_us >= _SIZING_US else inf
 
 
-def on_subject(recent: Recent, crowd: Crowd, complaints_per_day: float) -> Rise | None:
+def crowd_discount(complaints_per_day: float) -> float:
     """A busy app makes more tests a year, so each must be more surprising."""
-    found = crowd.surprise - _CROWD_DISCOUNT - 0.5 * log10(max(complaints_per_day / 10, 1))
-    if found <= 0:
-        return None
+    return _CROWD_DISCOUNT + 0.5 * log10(max(complaints_per_day / 10, 1))
+
+
+def least_that_counts(total: Rise | None, limit: float) -> float:
+    """The surprise under which a subject neither passes the limit nor changes a total that could."""
+    return _CHANCE_PART if total and 2 * total.surprise >= limit else limit
+
+
+def on_subject(recent: Recent, crowd: Crowd, discount: float) -> Rise:
     rows = [recent.rows[place] for place in crowd.rows]
     first_us, last_us = min(row.at_us for row in rows), max(row.at_us for row in rows)
     start_us = first_us - (1 if rows[0].is_timed else DAY_US)
-    return Rise("issue", found, len(rows), crowd.usual, start_us, last_us, crowd.rows)
+    return Rise("issue", crowd.surprise - discount, len(rows), crowd.usual, start_us, last_us, crowd.rows)
 
 
 def strengthened(total: Rise, subjects: list[Rise]) -> Rise:

@@ -54,5 +54,6 @@ def _tail(log_first: float, count: int, next_over_this: Callable[[int], float]) 
     return -(log_first + log(total)) / log(10)
 
 
+@lru_cache(1 << 14)
 def _log_choose(n: int, k: int) -> float:
     return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)

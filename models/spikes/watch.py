@@ -93,15 +93,16 @@ class SpikeWatch(Struct, omit_defaults=True):
         # Most of a small app's complaints are too few to test, and need no baseline.
         most = max(self.volume.complaints.count(at_us, DAY_US), version.complaints if version else 0)
         usual = self.volume.baseline(at_us) if most >= rules.min_complaints or at_us < clock_us else None
-        starts_us = at_us - _SUBJECT_SPAN_US, at_us - DAY_US
-        crowds = self.recent.crowds(place, starts_us, paged.began_us if paged else 0)
-        per_day = usual.complaints_per_day if usual else 0
-        subjects = [rise for crowd in crowds if (rise := rises.on_subject(self.recent, crowd, per_day))]
-        counts = []
+        total = None
         if usual and not (paged and clock_us - paged.raised_us < _REPAGE_AFTER_US):
             setting = rises.Setting(usual, self.versions, paged.began_us if paged else None)
-            if total := rises.overall(self.volume, setting, at_us, clock_us):
-                counts.append(rises.strengthened(total, subjects))
+            total = rises.overall(self.volume, setting, at_us, clock_us)
+        starts_us = at_us - _SUBJECT_SPAN_US, at_us - DAY_US
+        discount = rises.crowd_discount(usual.complaints_per_day if usual else 0)
+        least = rises.least_that_counts(total, rules.warn_above) + discount
+        crowds = self.recent.crowds(place, starts_us, paged.began_us if paged else 0, least)
+        subjects = [rises.on_subject(self.recent, crowd, discount) for crowd in crowds]
+        counts = [rises.strengthened(total, subjects)] if total else []
         if usual and version:
             counts.append(rises.in_version(name, version, usual, at_us))
 

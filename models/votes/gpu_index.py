@@ -8,10 +8,10 @@ from collections.abc import Callable
 import numpy as np
 import torch
 
-from encoders.base import Vectors
+from encoders.base import Vectors, chunks
 from encoders.devices import Device
 from models.votes.classes import Floats
-from models.votes.index import MIN_DISTANCE, chunks
+from models.votes.index import MIN_DISTANCE
 
 _MAX_DISTANCES = 1 << 27
 

@@ -1,11 +1,10 @@
 """PPrior's neighbour search, which on a CPU is FAISS's. Distances are squared L2, as FAISS gives them."""
 
-from collections.abc import Iterator
 from typing import Any, Protocol
 
 import numpy as np
 
-from encoders.base import Vectors
+from encoders.base import Vectors, chunks
 from encoders.devices import Device
 from models.votes.classes import Floats
 
@@ -65,12 +64,3 @@ class FaissIndex:
         # The probed partitions may hold too few points.
         weights = (found >= 0) / np.sqrt(distances.clip(MIN_DISTANCE), dtype=np.float64)
         return np.asarray(np.einsum("qn,qnc->qc", weights, self.counts[found]))
-
-
-def chunks(rows: int, size: int) -> Iterator[slice]:
-    """
-    >>> [(chunk.start, chunk.stop) for chunk in chunks(3, 2)]
-    [(0, 2), (2, 4)]
-    """
-    size = max(size, 1)
-    return (slice(start, start + size) for start in range(0, rows, size))

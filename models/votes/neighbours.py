@@ -1,5 +1,6 @@
 """An app's own reviews as neighbours: the part of the index that grows live."""
 
+from array import array
 from collections.abc import Sequence
 from zlib import crc32
 
@@ -39,9 +40,9 @@ class Neighbours(Struct, array_like=True):
 
     def add(self, prediction: Prediction, neighbour: Neighbour, votes: float, weight: float) -> None:
         """Once full, a review displaces one picked by hash: most are then recent, and some are old."""
-        weights = [0.0] * CLASS_COUNT
+        weights = array("f", [0.0] * CLASS_COUNT)
         weights[class_of(votes)] = weight
-        ballot = np.concatenate([weights, np.frombuffer(prediction.point, np.float16)], dtype=np.float32).tobytes()
+        ballot = weights.tobytes() + np.frombuffer(prediction.point, np.float16).astype(np.float32).tobytes()
         slot = self._slot(prediction.review_id)
         self.review_ids[slot : slot + 1] = [prediction.review_id]
         self.reviews[slot : slot + 1] = [neighbour]

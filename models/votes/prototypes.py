@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from encoders.base import Vectors
+from encoders.base import Vectors, chunks
 from models.votes.classes import Floats
-from models.votes.index import chunks
 
 # So many weights stay in the processor's cache.
 _WEIGHTS_AT_ONCE = 1 << 15
