@@ -6,13 +6,21 @@ from alembic import command
 from sqlalchemy import text
 
 from encoders.errors import ForeshockError
-from streams.store import Store, migrations, outbox, schema
+from streams.store import Store, bulk, migrations, outbox, schema
 
 
 def test_the_migrations_give_todays_schema(store):
     with store.transaction() as db:
         command.check(migrations.configure(db))
         assert db.scalar(text("SELECT version_num FROM alembic_version")) == schema.REVISION
+
+
+@pytest.mark.postgres
+def test_postgres_spends_no_time_on_compressing_states(postgres):
+    state = {"stream": ["reviews"], "app_id": ["app"], "state": [bytes(100_000)]}
+    with closing(Store.open(postgres.new_database())) as store, store.transaction() as db:
+        bulk.insert(db, schema.app_states, state)
+        assert db.scalar(text("SELECT pg_column_size(state) FROM app_states")) >= 100_000
 
 
 def test_a_store_from_a_newer_version_is_refused(store, store_url):

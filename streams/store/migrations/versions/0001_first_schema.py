@@ -160,3 +160,6 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("reviews", schema=None) as batch_op:
         batch_op.create_index("reviews_by_time", ["app_id", "posted_at_us", "rating"], unique=False)
+    if op.get_context().dialect.name == "postgresql":
+        # Every batch writes its apps' states. Compressing them would triple that time, to save 5% of their size.
+        op.execute("ALTER TABLE app_states ALTER COLUMN state SET STORAGE EXTERNAL")
