@@ -31,7 +31,7 @@ SHAPES = {
 
 def study_of(shape, seed, recipes):
     market = simulate(shape, seed)
-    activity = measure(tidy_log(market.events))
+    activity = measure(tidy_log([market.events]))
     truth = market.truth.filter(pl.col("app_id").is_in(activity.app_ids))
     return Study(activity, align(market.ratings, activity.app_ids), recipes), truth
 

@@ -41,12 +41,13 @@ def rank(
     model = load_model(like_model) if like_model else None
     history = read(files)
     write_rejects(history.rejects, out)
-    log = tidy_log(app_events(history.records))
-    terminal.say(str(Tally(log.events.height + log.silent_events, log.repeated, len(history.rejects))))
+    log = tidy_log(map(app_events, history.frames()))
+    used = log.events.height + log.silent_events
+    terminal.say(str(Tally(used, log.repeated, len(history.rejects))))
     terminal.show_rejects(history.rejects)
-    if (history.records["type"] != "app_event").any():
+    if history.height > used + log.repeated:
         terminal.say("The files also hold reviews or votes, which rank does not read.")
-    del history  # Its wide frame would otherwise sit beside the feature tables.
+    del history  # Its records would otherwise sit beside the feature tables.
 
     recipes = [
         Recipe(feature_set, method, weighting, tune, select, normalise, size_apart)

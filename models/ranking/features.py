@@ -25,8 +25,10 @@ def feature_values(counts: Integers, names: Sequence[str]) -> Floats:
         ACTIONS_PER_DEVICE: sum(counts[:, PATTERN_INDEX[action]] for action in ACTIONS) / devices,
     }
     values = np.empty((len(counts), len(names)), np.float32)
+    np.divide(counts.take([PATTERN_INDEX.get(name, 0) for name in names], axis=1), devices[:, np.newaxis], out=values)
     for column, name in enumerate(names):
-        values[:, column] = whole[name] if name in whole else counts[:, PATTERN_INDEX[name]] / devices
+        if name in whole:
+            values[:, column] = whole[name]
     return values
 
 

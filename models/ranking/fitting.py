@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from statistics import fmean, stdev
 
 import numpy as np
@@ -61,23 +62,26 @@ class Trainer:
     def fit(self, recipe: Recipe) -> Fit:
         names = [name for name in FEATURE_SETS[recipe.features] if name != DEVICES or not recipe.size_apart]
         scaling, weights = Scaling.fit(self.counts, names, recipe.normalise), self.weights(recipe.weighting)
+        fit_grid = partial(self._fit_grid, recipe, scaling, scaling(self.counts))
 
         out_of_fold: dict[str, Floats] = defaultdict(lambda: np.empty(len(weights)))
         for fold in range(FOLDS):
             left_out = self._fold == fold
             unseen = self.counts[left_out]
-            for setting, model in self._fit_grid(recipe, scaling, weights * ~left_out).items():
+            for setting, model in fit_grid(weights * ~left_out).items():
                 out_of_fold[setting][left_out] = model.like_rates(unseen)
 
         scores = {setting: self._validate(predictions) for setting, predictions in out_of_fold.items()}
         best = max(scores, key=lambda setting: _merit(_mean(scores[setting]), recipe.tune))
-        return Fit(recipe, best, self._fit_grid(recipe, scaling, weights)[best], scores[best], out_of_fold[best])
+        return Fit(recipe, best, fit_grid(weights)[best], scores[best], out_of_fold[best])
 
-    def _fit_grid(self, recipe: Recipe, scaling: Scaling, weights: Floats) -> dict[str, LikeRateModel]:
+    def _fit_grid(
+        self, recipe: Recipe, scaling: Scaling, features: Floats, weights: Floats
+    ) -> dict[str, LikeRateModel]:
         """All that reads like rates happens in here, where a fold's own apps have no weight."""
         used = weights > 0
-        counts, like_rate, weights = self.counts[used], self.like_rate[used], weights[used] / weights[used].mean()
-        features, devices = scaling(counts), counts[:, PATTERN_INDEX["S"]]
+        features, like_rate, weights = features[used], self.like_rate[used], weights[used] / weights[used].mean()
+        devices = self.counts[used, PATTERN_INDEX["S"]]
         by_size = size_effect(devices, features, like_rate, weights) if recipe.size_apart else FLAT
         target = like_rate - by_size(devices)
         _, p_value = correlations(features, target)

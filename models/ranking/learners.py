@@ -1,6 +1,7 @@
 """The paper's four learners. Each fits its whole grid of settings at once, simplest first."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -63,18 +64,16 @@ def _linear_grid(penalties: Floats, intercepts: Floats, slopes: Floats) -> Grid:
 
 
 def _forest(features: Floats, like_rate: Floats, weights: Floats, seed: int) -> Grid:
-    grid: Grid = {}
-    for leaves in _FOREST_LEAVES:
+    def grow(leaves: int) -> dict[int, Trees]:
         forest = RandomForestRegressor(max(_FOREST_TREES), max_leaf_nodes=leaves, random_state=seed, **_TREE_LIMITS)
         estimators = forest.fit(features, like_rate, weights).estimators_
-        for trees in _FOREST_TREES:
-            grid[f"{trees} trees of {leaves} leaves"] = as_arrays(estimators[:trees], 0, 1 / trees)
-    return grid
+        return {trees: as_arrays(estimators[:trees], 0, 1 / trees) for trees in _FOREST_TREES}
+
+    return _tree_grid(grow, _FOREST_LEAVES)
 
 
 def _boosted(features: Floats, like_rate: Floats, weights: Floats, seed: int) -> Grid:
-    grid: Grid = {}
-    for leaves in _BOOSTED_LEAVES:
+    def grow(leaves: int) -> dict[int, Trees]:
         boosted = GradientBoostingRegressor(
             n_estimators=max(_BOOSTED_TREES),
             learning_rate=_LEARNING_RATE,
@@ -85,10 +84,17 @@ def _boosted(features: Floats, like_rate: Floats, weights: Floats, seed: int) ->
             **_TREE_LIMITS,
         )
         estimators = boosted.fit(features, like_rate, weights).estimators_.ravel()
-        for trees in _BOOSTED_TREES:
-            mean = float(np.average(like_rate, 0, weights))
-            grid[f"{trees} trees of {leaves} leaves"] = as_arrays(estimators[:trees], mean, _LEARNING_RATE)
-    return grid
+        mean = float(np.average(like_rate, 0, weights))
+        return {trees: as_arrays(estimators[:trees], mean, _LEARNING_RATE) for trees in _BOOSTED_TREES}
+
+    return _tree_grid(grow, _BOOSTED_LEAVES)
+
+
+def _tree_grid(grow: Callable[[int], dict[int, Trees]], sizes: Sequence[int]) -> Grid:
+    """Trees take most of a large run, and scikit-learn grows them without holding the interpreter's lock."""
+    with ThreadPoolExecutor() as threads:
+        grown = zip(sizes, threads.map(grow, sizes), strict=True)
+    return {f"{trees} trees of {leaves} leaves": fit for leaves, fits in grown for trees, fit in fits.items()}
 
 
 def as_arrays(estimators: Sequence[Any], intercept: float, share: float) -> Trees:

@@ -7,7 +7,7 @@ from scipy import stats
 
 from models.ranking.features import Floats
 
-_SHUFFLES = 999
+_SHUFFLES, _SHUFFLES_AT_ONCE = 999, 100
 
 
 class Score(NamedTuple):
@@ -23,21 +23,25 @@ def score(order: Floats, like_rate: Floats) -> Score:
 
 def kendall_tau(order: Floats, truth: Floats) -> float:
     """Tau-b. The paper's formula leaves tied pairs out, which rewards a model for tying all but the easy ones."""
-    if np.ptp(order) == 0 or np.ptp(truth) == 0:
-        return 0.0
-    return float(stats.kendalltau(order, truth).statistic)
+    return float(_taus(order, truth)) if len(order) > 1 else 0.0
 
 
 def p_values(first: Floats, second: Floats, like_rate: Floats, seed: int) -> Score:
     """Two-sided tests that two orders score the same: by randomisation for tau, and a paired t-test for MAP."""
 
-    def lead(one: Floats, other: Floats) -> float:
-        return abs(kendall_tau(one, like_rate) - kendall_tau(other, like_rate))
+    def lead(one: Floats, other: Floats, axis: int) -> Floats:
+        return abs(_taus(one, like_rate, axis) - _taus(other, like_rate, axis))
 
     # Ranks, because an app can swap its places in two orders only if they share a scale.
     ranks = stats.rankdata(first), stats.rankdata(second)
     shuffled = stats.permutation_test(
-        ranks, lead, permutation_type="samples", n_resamples=_SHUFFLES, alternative="greater", rng=seed
+        ranks,
+        lead,
+        permutation_type="samples",
+        n_resamples=_SHUFFLES,
+        batch=_SHUFFLES_AT_ONCE,
+        alternative="greater",
+        rng=seed,
     )
     gains = _precisions(first, like_rate) - _precisions(second, like_rate)
     testable = len(gains) > 1 and np.ptp(gains) > 0
@@ -51,6 +55,12 @@ def correlations(features: Floats, like_rate: Floats) -> tuple[Floats, Floats]:
     if varies.any() and np.ptp(like_rate) > 0:
         r[varies], p_value[varies] = stats.pearsonr(features[:, varies], like_rate[:, np.newaxis])
     return r, p_value
+
+
+def _taus(orders: Floats, truth: Floats, axis: int = -1) -> Floats:
+    """For many orders at once. Zero where either side is all ties."""
+    taus: Floats = np.nan_to_num(stats.kendalltau(orders, truth, axis=axis).statistic)
+    return taus
 
 
 def _precisions(order: Floats, like_rate: Floats) -> Floats:

@@ -45,5 +45,5 @@ class Chunk(NamedTuple):
     table: pl.DataFrame
     rejects: Sequence[Reject]
     header: Sequence[str]
-    #: Gives the cells of `table` that are floating-point numbers, in a format that has them. It may take a while.
+    #: Gives the cells of `table` that are floating-point numbers, if it may have any. It may take a while.
     numbers: Callable[[], pl.DataFrame] | None = None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -54,4 +53,5 @@ def _parquet_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
             columns[name] = pl.nth(index)
     rows = rows.select(pl.row_index(POSITION).cast(pl.Int64) + 1, **{n: c for n, c in columns.items() if wanted(n)})
     for table in rows.collect_batches(chunk_size=CHUNK_ROWS):
-        yield Chunk(table, [], list(columns), partial(table.select, pl.selectors.float()))
+        floats = table.select(pl.selectors.float())
+        yield Chunk(table, [], list(columns), floats.clone if floats.width else None)

@@ -151,14 +151,14 @@ def test_a_saved_model_gives_the_same_like_rates_in_batch_and_live(market, fitte
     _, again = rank(market / "events.parquet", tmp_path, "--like-model", path)
     assert again.equals(fitted[1][again.columns])
 
-    measured = activity.measure(activity.tidy_log(simulate(Shape(400, 60, cheats=0.04), seed=7).events))
+    measured = activity.measure(activity.tidy_log([simulate(Shape(400, 60, cheats=0.04), seed=7).events]))
     counts = measured.table(np.array([measured.app_ids.index(again["app_id"][50])]))[0]
     sparse = {int(index): int(counts[index]) for index in np.flatnonzero(counts)}
     assert load_model(path).predict(sparse) == pytest.approx(again["predicted_like_rate"][50], abs=1e-4)
 
 
 def test_counts_do_not_depend_on_where_chunks_are_cut(monkeypatch):
-    log = activity.tidy_log(simulate(Shape(apps=20), seed=0).events)
+    log = activity.tidy_log(simulate(Shape(apps=20), seed=0).events.iter_slices(500))
     whole = activity.measure(log)
     monkeypatch.setattr(activity, "_CHUNK_EVENTS", 101)
     assert (activity.measure(log).counts != whole.counts).nnz == 0
