@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -24,7 +24,7 @@ from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.sources.base import Source
 from streams.sources.catalog import build_sources
 from streams.sources.health import source_health
-from streams.store import Store, browsing, outbox, statistics
+from streams.store import NoStore, Store, browsing, outbox, statistics
 from streams.store.statistics import App
 
 _APPS_SHOWN = 20
@@ -83,10 +83,13 @@ async def _destination(channel: Channel, send_test: bool) -> str:
 
 
 def _store(settings: Settings) -> str:
-    with _reading(settings) as (name, db):
-        if db is None and not os.access(Path(name).parent, os.W_OK):
-            raise ForeshockError(f"cannot create {name}: its folder is missing or read-only")
-        return f"{name} can be used" if db else f"{name} will be created"
+    try:
+        with _opened(settings) as store:
+            return f"{store.name} can be used"
+    except NoStore as missing:
+        if not os.access(missing.path.parent, os.W_OK):
+            raise ForeshockError(f"cannot create {missing.path}: its folder is missing or read-only") from None
+        return f"{missing.path} will be created"
 
 
 async def _broker(cluster: Cluster) -> str:
@@ -95,25 +98,17 @@ async def _broker(cluster: Cluster) -> str:
     return f"it answers, and `run` will create {', '.join(missing)}" if missing else "it answers, and has every topic"
 
 
-@contextmanager
-def _reading(settings: Settings) -> Iterator[tuple[str, Connection | None]]:
-    """The store's name, and no connection for a file that is not there yet."""
-    location = settings.store.get_secret_value()
-    if "://" not in location and not Path(location).exists():
-        yield location, None
-        return
-    with closing(Store.open(location)) as store, store.reading() as db:
-        yield str(store.name), db
+def _opened(settings: Settings) -> closing[Store]:
+    return closing(Store.open(settings.store.get_secret_value(), create=False))
 
 
 def _stored(settings: Settings, sources: Sequence[Source]) -> list[Result]:
     app_ids = [source.app_id for source in sources if source.app_id != source.name]
     troubles, apps = [], {}
-    with _reading(settings) as (_, db):
-        if db:
-            troubles = [Result("note", subject, text) for subject, text in _troubles(db, sources)]
-            app_ids += browsing.busiest_app_ids(db, _APPS_SHOWN)
-            apps = {app.app_id: app for app in statistics.apps(db, list(set(app_ids)))}
+    with suppress(NoStore), _opened(settings) as store, store.reading() as db:
+        troubles = [Result("note", subject, text) for subject, text in _troubles(db, sources)]
+        app_ids += browsing.busiest_app_ids(db, _APPS_SHOWN)
+        apps = {app.app_id: app for app in statistics.apps(db, list(set(app_ids)))}
     shown = (apps.get(app_id) or App(app_id, ReviewState(), EventState()) for app_id in dict.fromkeys(app_ids))
     return [*troubles, *(result for app in shown for result in _can_fire(app, sources))]
 

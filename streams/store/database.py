@@ -21,6 +21,14 @@ class StoreUnavailable(ForeshockError):
     """The database is down, full or busy. Nothing was changed, so the same work can be tried again."""
 
 
+class NoStore(ForeshockError):
+    """The SQLite file is not there."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"there is no store {path}: give the monitor's with --store")
+        self.path = path
+
+
 class Store:
     def __init__(self, url: URL, *, durable: bool = True) -> None:
         self.name = (
@@ -36,8 +44,8 @@ class Store:
     def open(cls, location: str, *, create: bool = True) -> Self:
         """Open a SQLite file or a database URL, creating or upgrading the schema."""
         url = _url(location)
-        if not create and url.get_backend_name() == "sqlite" and not Path(url.database or "").exists():
-            raise ForeshockError(f"there is no store {url.database}: give the monitor's with --store")
+        if not create and url.get_backend_name() == "sqlite" and not (path := Path(url.database or "")).exists():
+            raise NoStore(path)
         store = cls(url)
         try:
             store._migrate()

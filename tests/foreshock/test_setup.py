@@ -105,6 +105,11 @@ def test_check_fails_on_settings_that_would_stop_the_monitor(tmp_path, monkeypat
     assert message in failure.text
 
 
+def test_check_creates_no_store_that_a_url_names(tmp_path):
+    assert "store.db will be created" in foreshock(tmp_path, "check", store="sqlite:///store.db").stdout
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_review_that_is_polled_and_backfilled_counts_once(tmp_path, stores, start_monitor):
     configure(tmp_path, stores, "google_play", "app_store_feed")
     time = ago(hours=1)
