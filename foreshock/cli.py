@@ -1,6 +1,7 @@
 """The `foreshock` command."""
 
 import gc
+import os
 import sys
 from inspect import getdoc
 from typing import Annotated
@@ -69,6 +70,8 @@ def _options(
 def main() -> None:
     # A batch makes objects by the hundred thousand and next to no cycles, which Python looks for after every 700.
     gc.set_threshold(100_000)
+    # numpy's products here are small. Its threads would spend more time waiting for a busy core than they save.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Titles quote reviews, in letters that a redirected output's encoding may lack.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
