@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
 from foreshock import options
 from models.ranking.options import FeatureSet, Learner, Metric, Recipe, Weighting
@@ -12,6 +12,7 @@ from models.ranking.options import FeatureSet, Learner, Metric, Recipe, Weightin
 @options.reads_files
 def rank(
     read: options.Reader,
+    context: Context,
     files: options.Files,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for ranking.csv, the plots and the model.")],
     ratings: Annotated[Path | None, Option(metavar="FILE", help="Likes and dislikes, or stars, by app.")] = None,
@@ -37,7 +38,7 @@ def rank(
     from streams.records import Tally, app_events
 
     protect_inputs([*files, ratings] if ratings else files, result_paths(out))
-    rated = read_ratings(ratings) if ratings else None
+    rated = read_ratings(ratings, context.params["encoding"]) if ratings else None
     model = load_model(like_model) if like_model else None
     history = read(files)
     write_rejects(history.rejects, out)

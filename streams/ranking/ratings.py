@@ -8,7 +8,7 @@ import polars as pl
 
 from encoders.errors import ForeshockError
 from models.ranking.apps import Ratings
-from streams.files import read_table
+from streams.files import Reading, read_table
 
 _VOTES = ("likes", "dislikes")
 _EACH_STAR = tuple(f"stars_{stars}" for stars in range(1, 6))
@@ -18,9 +18,9 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([,.'’\s])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?"
 _SCHEMA = pl.Schema({"app_id": pl.String, "likes": pl.Float64, "dislikes": pl.Float64, "category": pl.String})
 
 
-def read_ratings(path: Path) -> pl.DataFrame:
+def read_ratings(path: Path, encoding: str = Reading().encoding) -> pl.DataFrame:
     """`app_id`, `likes`, `dislikes` and `category`. A bad row stops the run, as it would bias the fit unseen."""
-    layout, cells = _columns(read_table(path), path)
+    layout, cells = _columns(read_table(path, encoding), path)
     apps: dict[str, tuple[str, float, float, str]] = {}
     for number, (app_id, category, *numbers) in enumerate(cells.iter_rows(), 1):
         if not any((app_id, category, *numbers)):

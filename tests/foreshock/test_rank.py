@@ -117,6 +117,13 @@ def test_too_few_ratings_fit_no_model_and_say_so(tmp_path):
     assert "without usable events: 1." in output
 
 
+def test_the_encoding_applies_to_the_ratings_too(tmp_path):
+    (tmp_path / "ratings.csv").write_text("app_id,likes,dislikes,category\na,9,1,Météo", encoding="cp1252")
+    flags = "--ratings", tmp_path / "ratings.csv", "--encoding", "windows-1252"
+    _, ranking = rank(cohort("a", 9, 1) + cohort("a", 1, 0, days_ago=0), tmp_path, *flags)
+    assert ranking["category"].to_list() == ["Météo"]
+
+
 def test_ratings_that_are_all_alike_leave_the_order_to_sd_u(market, tmp_path):
     pl.read_csv(market / "ratings.csv").head(32).select("app_id", likes=9, dislikes=0).write_csv(tmp_path / "same.csv")
     flags = "--ratings", tmp_path / "same.csv", "--features", "unit", "--learner", "lasso", "--tune", "map"
