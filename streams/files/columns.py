@@ -161,13 +161,18 @@ def _with_plain_values(raw: pl.DataFrame) -> pl.DataFrame:
         plain["votes"] = pl.when(is_grouped).then(whole.str.replace_all(r"\D", "")).otherwise(whole)
     for name in ("app_id", "review_id", "device_id"):
         if name in raw and raw[name].str.contains_any([".0", ",0"]).any():
-            plain[name] = col(name).str.replace(r"^(\d+)[.,]0$", "$1")
+            plain[name] = whole_id(col(name))
     if "app_version" in raw and raw["app_version"].str.contains(",", literal=True).any():
         plain["app_version"] = col("app_version").str.replace(r"^(\d+),(\d+)$", "${1}.${2}")
     if "action" in raw and not raw["action"].is_in(set(_ACTIONS.values())).all():
         word = col("action").str.strip_chars().str.to_lowercase()
         plain["action"] = word.replace_strict(_ACTIONS, default=col("action"))
     return raw.with_columns(**plain)
+
+
+def whole_id(ids: pl.Expr) -> pl.Expr:
+    """pandas writes the id 123 as 123.0 if its column has a gap."""
+    return ids.str.replace(r"^(\d+)[.,]0$", "$1")
 
 
 def _with_links(raw: pl.DataFrame, app_id: str | None) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from encoders.errors import ForeshockError
 from models.ranking.apps import Ratings
 from streams.files import Reading, read_table
+from streams.files.columns import whole_id
 
 _VOTES = ("likes", "dislikes")
 _EACH_STAR = tuple(f"stars_{stars}" for stars in range(1, 6))
@@ -66,7 +67,7 @@ def _columns(table: pl.DataFrame, path: Path) -> tuple[Sequence[str], pl.DataFra
         filled = cells[name].filter(cells[name] != "")
         if name != "stars" and not filled.is_empty() and filled.str.ends_with(".000").all():
             raise ForeshockError(f"{path}: all {name} end in .000, as decimals or as thousands: write plain digits")
-    return layout, cells
+    return layout, cells.with_columns(whole_id(pl.col("app_id")))
 
 
 def _plain(header: str) -> str:

@@ -22,6 +22,7 @@ def read(tmp_path):
         ("app_id,likes,dislikes,category\na,,,games", ("a", 0, 0, "games")),
         ("app_id,stars_1,stars_2,stars_3,stars_4,stars_5\na,1,0,2,4,3", ("a", 7, 3, "")),
         ('app_id,stars,ratings\na,"4,5",8', ("a", 7, 1, "")),
+        ("app_id,likes,dislikes\n284882215.0,7.0,3.0", ("284882215", 7, 3, "")),
         ("app_id,stars,ratings\na,0,0", ("a", 0, 0, "")),
     ],
 )
