@@ -31,7 +31,7 @@ def workbook_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
         _limit_size(file)
         book = fastexcel.read_excel(b"".join(file.blocks()))
         sheets = {name: sheet.fill_null("") for name in book.sheet_names if (sheet := load(name, "string")).height}
-    except (BadZipFile, fastexcel.FastExcelError):
+    except (BadZipFile, RuntimeError, fastexcel.FastExcelError):  # RuntimeError is zipfile's for a password.
         raise ForeshockError(f"{file.name} is no Excel workbook: if it is a zip archive, unpack it first") from None
     headers = [find_header(sheet.head(HEADER_ROWS).rows(), wanted) for sheet in sheets.values()]
     for (name, sheet), (fit, row) in zip(sheets.items(), headers, strict=True):

@@ -313,6 +313,13 @@ def test_an_unusable_file_names_its_cause(read, name, content, message):
         read(content, name)
 
 
+def test_a_zip_archive_with_a_password_is_no_workbook(read):
+    content = bytearray(workbook(version=["4.1"]))
+    content[content.index(b"PK\x01\x02") + 8] |= 1  # The flag of an encrypted member.
+    with pytest.raises(ForeshockError, match="unpack it first"):
+        read(bytes(content), "in.zip")
+
+
 def test_a_file_that_unpacks_beyond_the_limit_is_refused(read, monkeypatch):
     monkeypatch.setattr(opening, "_FREE_UNPACKED_BYTES", 1 << 20)
     with pytest.raises(ForeshockError, match="200 times its size"):
