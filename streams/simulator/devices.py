@@ -6,8 +6,9 @@ import numpy as np
 import polars as pl
 
 from models.events.actions import ACTIONS, INSTALL, UNINSTALL, UPDATE
+from models.events.arrays import Floats, Ints
 from streams.simulator.scenario import App, Scenario
-from streams.simulator.traffic import Floats, Ints, arrivals, daily_cycle, day_factors, is_weekend, offered_version
+from streams.simulator.traffic import arrivals, daily_cycle, day_factors, is_weekend, offered_version
 
 _MEAN_DAYS_TO_REINSTALL = 4.0
 

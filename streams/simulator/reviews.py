@@ -3,9 +3,10 @@
 import numpy as np
 import polars as pl
 
+from models.events.arrays import Floats, Ints
 from streams.simulator.phrases import EVERYDAY, SIGNED_OUT, Topic
 from streams.simulator.scenario import App, Scenario
-from streams.simulator.traffic import Floats, Ints, arrivals, offered_version
+from streams.simulator.traffic import arrivals, offered_version
 
 _TOPICS = (*EVERYDAY, SIGNED_OUT)
 _DETAIL_CHANCE = 0.25

@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 
+from models.events.arrays import Floats, Ints
 from models.time import DAY_US, SECOND_US
 
 
@@ -77,7 +77,7 @@ class Scenario(Struct, frozen=True):
     def start_us(self) -> int:
         return round(self.start.timestamp() * SECOND_US)
 
-    def time_us(self, day: NDArray[np.float64]) -> NDArray[np.int64]:
+    def time_us(self, day: Floats) -> Ints:
         """Days since the start as event times, in whole seconds."""
         return self.start_us + (day * (DAY_US // SECOND_US)).astype(np.int64) * SECOND_US
 

@@ -1,13 +1,10 @@
 """When people turn up, and which version the store gives them."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from models.events.arrays import Flags, Floats, Ints
 from models.time import DAY_US
 from streams.simulator.scenario import App, Scenario
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 _STEPS_PER_DAY = 288
 _WEEKEND_TRAFFIC = 0.2
@@ -32,7 +29,7 @@ def daily_cycle(scenario: Scenario, app: App, day: Floats) -> Floats:
     return np.cos(2 * np.pi * (scenario.start_us / DAY_US + day - app.peak_hour / 24))
 
 
-def is_weekend(scenario: Scenario, day: Floats) -> NDArray[np.bool_]:
+def is_weekend(scenario: Scenario, day: Floats) -> Flags:
     # The epoch was a Thursday.
     return (scenario.start_us / DAY_US + day + 3) % 7 >= 5
 
