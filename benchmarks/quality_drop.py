@@ -7,7 +7,6 @@ The two peers get the most sensitive setting that raises at most one false alarm
 
 import argparse
 import copy
-import time
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -40,16 +39,11 @@ DAY_STEPS = DAY_US // STEP_US
 class Monitor:
     state: EventState = field(default_factory=EventState)
     histories: dict = field(default_factory=dict)
-    cpu_s: float = 0.0
 
     def alerts(self, events, batch_size):
         for batch in events.iter_slices(batch_size):
-            started = time.process_time()
             outcome = apply_events({"app": self.state}, self.histories, batch, lambda _: QualityRules())
-            self.cpu_s += time.process_time() - started
-            self.histories.update(
-                zip(*outcome.histories["device", "history"].to_dict(as_series=False).values(), strict=True)
-            )
+            self.histories.update(outcome.histories["device", "history"].iter_rows())
             yield from (alert for alert in outcome.alerts if alert.status == "firing")
 
 
@@ -136,7 +130,7 @@ class Trial:
         events = events_of(simulate(self.scenario, int(rng.integers(2**32))))
         calm, after = events.filter(pl.col("at_us") < self.end_us), events.filter(pl.col("at_us") >= self.end_us)
 
-        self.monitor, self.events = Monitor(), len(calm)
+        self.monitor = Monitor()
         self.false_alerts = list(self.monitor.alerts(calm, 200_000))
         # The calm run's last installs still have their day to leave in.
         self.stragglers = after.filter(action=UNINSTALL).join(calm, "device", "semi", maintain_order="left")
@@ -213,7 +207,6 @@ def measure(installs_per_hour, apps, rng, delay_table, calm_table):
         str(apps * BRANCHES),
         *severities(waves),
         f"z > {limit:.1f}, delta {adwin(strictness).delta:.0e}",
-        f"{sum(trial.monitor.cpu_s for trial in trials) / sum(trial.events for trial in trials) * 1e6:.1f}",
     )
 
 
@@ -235,7 +228,7 @@ def main():
     )
     calm_table = Table(
         *("Installs an hour", "App-years", "Critical", "Warnings", "Waves", "Critical", "Warnings"),
-        *("Peers' settings", "CPU us per event"),
+        "Peers' settings",
         title="Simulated calm apps: false alerts",
     )
     for volume in arguments.volumes:
