@@ -11,25 +11,27 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from encoders.transformer import Backbone
+from encoders.backbone import Backbone
 from models.votes.learning.examples import Examples
 from models.votes.learning.study import Study
 from streams.training.history import read_vote_history
 
 
-class CachedBackbone(Backbone):
-    """Keeps each text's vector in a Parquet file, as a transformer needs half an hour for them all on a CPU."""
+class CachedBackbone:
+    """Keeps each text's vector in a Parquet file, as a transformer needs a quarter of an hour for them all on a CPU."""
 
-    def keep_in(self, cache: Path | None):
-        self.cache, self._known = cache, {}
+    def __init__(self, backbone: Backbone, cache: Path | None):
+        self._backbone, self.cache, self._known = backbone, cache, {}
         if cache and cache.exists():
             table = pl.read_parquet(cache)
             self._known = dict(zip(table["text"], table["vector"].to_numpy(), strict=True))
-        return self
+
+    def __getattr__(self, name):
+        return getattr(self._backbone, name)
 
     def embed(self, texts):
         new = [text for text in texts if text not in self._known]
-        self._known.update(zip(new, super().embed(new), strict=True))
+        self._known.update(zip(new, self._backbone.embed(new), strict=True))
         return np.array([self._known[text] for text in texts]).reshape(-1, self.network.config.hidden_size)
 
     def save_cache(self):

@@ -10,6 +10,7 @@ import polars as pl
 from polars import col
 from votes_data import CachedBackbone, load_study
 
+from encoders.backbone import Backbone
 from encoders.base import encode_all
 from encoders.distillation import build_tokenizer, distil, token_texts
 from encoders.transformer import Projection, TransformerEncoder
@@ -50,7 +51,7 @@ def main():
     parser.add_argument("--heads-only", action="store_true", help="keep the shipped encoders")
     args = parser.parse_args()
 
-    backbone = CachedBackbone.load(TEACHER, "cpu").keep_in(args.cache)
+    backbone = CachedBackbone(Backbone.load(TEACHER, "cpu"), args.cache)
     with reporting() as report:
         if args.heads_only:
             projection = load_model("transformer", "cpu").encoder.projection

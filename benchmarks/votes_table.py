@@ -12,13 +12,9 @@ from streams.training.progress import reporting
 from streams.training.results import HEADLINES, Results
 
 
-def cached(backbone, cache):
-    return CachedBackbone(**vars(backbone)).keep_in(cache)
-
-
 def transformer_rows(study, cache):
     model = load_model("transformer")
-    model.encoder.backbone = cached(model.encoder.backbone, cache)
+    model.encoder.backbone = CachedBackbone(model.encoder.backbone, cache)
     rows = study.trials("Transformer starter", model)
     model.encoder.backbone.save_cache()
     return rows
@@ -26,7 +22,7 @@ def transformer_rows(study, cache):
 
 def paper_rows(study, folder, cache):
     model, rows = load_model(folder), {}
-    backbone = cached(model.head.backbone, cache)
+    backbone = CachedBackbone(model.head.backbone, cache)
     for classifier, name in (("radius", "PPrior, radius 2"), ("knn", "PPrior, 101 neighbours")):
         settings = structs.replace(model.head.settings, classifier=classifier)
         rows[name] = study.replay(replace(model, head=replace(model.head, settings=settings, backbone=backbone)))

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from transformers.optimization import Adafactor
 
+from encoders.backbone import MAX_TOKENS, padded
 from encoders.training import Run
-from encoders.transformer import MAX_TOKENS, padded
 
 PHASE = "Span corruption"
 CORRUPTED_SHARE = 0.15

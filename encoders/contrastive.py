@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from encoders.backbone import Backbone
 from encoders.errors import ForeshockError
 from encoders.training import Run
-from encoders.transformer import Backbone
 
 PHASE = "Contrastive training"
 NEGATIVES = 4

@@ -16,7 +16,7 @@ from models.votes.head import Reading
 from models.votes.index import NeighbourIndex, build_index
 
 if TYPE_CHECKING:
-    from encoders.transformer import Backbone
+    from encoders.backbone import Backbone
 
 Classifier = Literal["radius", "knn"]
 
@@ -44,7 +44,7 @@ class PaperHead:
     @classmethod
     def load(cls, folder: Path, settings: PaperSettings, device: Device) -> Self:
         require_torch("a PPrior model")
-        from encoders.transformer import Backbone
+        from encoders.backbone import Backbone
 
         index = build_index(**load_file(folder / "index.safetensors"), device=device)
         return cls(settings, Backbone.load(str(folder), device), index)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from encoders.backbone import Backbone
 from encoders.base import Report, encode_all
 from encoders.devices import Device
 from encoders.training import Run
-from encoders.transformer import Backbone, Projection, TransformerEncoder
+from encoders.transformer import Projection, TransformerEncoder
 from models.votes import VoteModel, load_model
 from models.votes.classes import PROMINENT_CLASS
 from models.votes.learning.examples import Examples

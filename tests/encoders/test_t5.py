@@ -7,12 +7,14 @@ import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from encoders import int8
 from encoders.adaptation import adapt
+from encoders.backbone import MAX_TOKENS, Backbone, pretrained
 from encoders.base import unit_rows
 from encoders.contrastive import NEGATIVES, PairSampler, contrast, pair_loss
 from encoders.errors import ForeshockError
 from encoders.training import Run
-from encoders.transformer import MAX_TOKENS, Backbone, Projection, TransformerEncoder, pretrained
+from encoders.transformer import Projection, TransformerEncoder
 from models.votes.classes import classes_of
 from tests.voting import planted, quiet, write_tiny_t5
 
@@ -52,6 +54,21 @@ def test_a_backbone_need_not_be_a_t5(t5, tmp_path):
     assert Backbone.load(str(tmp_path), "cpu").embed(TEXTS[:3]).shape == (3, 8)
 
 
+def test_a_bert_in_8_bits_is_near_full_precision_and_the_same_in_any_batch(t5, tmp_path):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 128}
+    config = transformers.BertConfig(vocab_size=200, initializer_range=0.15, **sizes)
+    transformers.BertModel(config).save_pretrained(tmp_path)
+    Backbone.load(t5, "cpu").tokenizer.save_pretrained(tmp_path)
+    quick, exact = (Backbone.load(str(tmp_path), "cpu", full_precision=full) for full in (False, True))
+    if not int8.suits(exact.network):
+        pytest.skip("it needs an x86 processor")
+    texts = [*TEXTS, "", "slow " * 500]
+    vectors, expected = quick.embed(texts), exact.embed(texts)
+    assert 0 < np.linalg.norm(vectors - expected, axis=1).max() < 0.05 * np.linalg.norm(expected, axis=1).min()
+    assert (vectors == np.vstack([quick.embed([text]) for text in texts])).all()
+
+
 def test_a_folder_without_a_backbone_is_a_clear_error(tmp_path):
     with pytest.raises(ForeshockError, match="give a Hugging Face name or a folder"):
         Backbone.load(str(tmp_path), "cpu")
@@ -66,7 +83,7 @@ def test_span_corruption_learns(t5, tmp_path, device):
 
 
 def contrasted(t5, run, steps):
-    backbone = Backbone.load(t5, run.device, for_training=True)
+    backbone = Backbone.load(t5, run.device, full_precision=True)
     contrast(backbone, TEXTS, PairSampler(VOTES, classes_of(VOTES), 4), run, steps, batch_size=24)
     return backbone.embed(TEXTS)
 

@@ -1,12 +1,13 @@
 """The transformer encoder on a CPU, beside sentence-transformers with the same backbone."""
 
 import time
+from dataclasses import replace
 
 from sentence_transformers import SentenceTransformer
 
 from benchmarks.speed.table import race
+from encoders.backbone import MAX_TOKENS, Backbone
 from encoders.base import unit_rows
-from encoders.transformer import MAX_TOKENS
 from models.votes import load_model
 
 
@@ -17,10 +18,16 @@ def measure(bench):
     theirs = SentenceTransformer(ours.backbone_name, device="cpu")
     theirs.max_seq_length = MAX_TOKENS
 
-    (our_rate, our_vectors), (their_rate, their_vectors) = (timed(each.encode, texts) for each in (ours, theirs))
-    likeness = (our_vectors * unit_rows(ours.projection(their_vectors))).sum(axis=1)
-    assert likeness.mean() > 0.99, "the two encoders disagree"
-    yield race("Transformer encoder on a CPU", our_rate, "sentence-transformers", their_rate, 2)
+    their_rate, their_vectors = timed(theirs.encode, texts)
+    exact = replace(ours, backbone=Backbone.load(ours.backbone_name, "cpu", full_precision=True))
+    for path, encoder, target in (
+        ("Transformer encoder on a CPU", ours, 2),
+        ("The same, in full precision", exact, None),
+    ):
+        our_rate, our_vectors = timed(encoder.encode, texts)
+        likeness = (our_vectors * unit_rows(ours.projection(their_vectors))).sum(axis=1).mean()
+        assert likeness > 0.99, "the two encoders disagree"
+        yield race(f"{path} (mean cosine {likeness:.4f})", our_rate, "sentence-transformers", their_rate, target)
 
 
 def timed(work, texts):

@@ -12,8 +12,8 @@ from sentence_transformers import SentenceTransformer
 
 from benchmarks.speed.paths.encoder import timed
 from benchmarks.speed.table import Row, race, rate
+from encoders.backbone import MAX_TOKENS, Backbone
 from encoders.base import unit_rows
-from encoders.transformer import MAX_TOKENS, Backbone
 from foreshock.commands.train import PAPER_BACKBONE
 from models.votes import load_model
 from models.votes.classes import CLASS_COUNT

@@ -7,11 +7,11 @@ import numpy as np
 import transformers
 
 from encoders.adaptation import adapt
+from encoders.backbone import Backbone, pretrained
 from encoders.base import encode_all
 from encoders.contrastive import PairSampler, contrast
 from encoders.errors import ForeshockError
 from encoders.training import Run
-from encoders.transformer import Backbone, pretrained
 from models.votes.classes import CLASS_COUNT, PROMINENT_CLASS
 from models.votes.index import build_index
 from models.votes.learning.examples import Examples
@@ -55,7 +55,7 @@ def _adapted(texts: list[str], recipe: Recipe, run: Run, steps: int) -> Backbone
     """The encoder half of the adapted T5."""
     if (kind := pretrained(transformers.AutoConfig, recipe.backbone).model_type) not in ("t5", "mt5"):
         raise ForeshockError(f"the PPrior recipe needs a T5 backbone, and {recipe.backbone} is a {kind}")
-    backbone = Backbone.load(recipe.backbone, run.device, for_training=True)
+    backbone = Backbone.load(recipe.backbone, run.device, full_precision=True)
     t5 = pretrained(transformers.AutoModelForSeq2SeqLM, recipe.backbone, dtype="float32").to(run.device)
     adapt(t5, backbone.tokenizer, texts, run, steps, recipe.batch_size)
     backbone.network.encoder.load_state_dict(t5.encoder.state_dict())
