@@ -13,7 +13,7 @@ from rich.text import Text
 from models.alerts import Alert
 from models.time import SECOND_US, rfc3339
 from streams.records import Reject
-from streams.text import plain as plain
+from streams.text import plain
 
 _STYLES = {"critical": "bold red", "warning": "yellow", "resolved": "green"}
 _REASONS_SHOWN = 5

@@ -19,8 +19,9 @@ def forget(
     from streams import forgetting
     from streams.clock import now_us
     from streams.store import Store
+    from streams.text import plain
 
-    what = terminal.plain(f"all data of {app}" if review is None else f"the review {review} of {app}")
+    what = plain(f"all data of {app}" if review is None else f"the review {review} of {app}")
     with closing(Store.open(load_settings(store=store).store.get_secret_value(), create=False)) as opened:
         if not yes:
             confirm(f"Delete {what} from {opened.name}?", abort=True)
