@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -12,6 +12,7 @@ from models.alerts import Alert
 from models.paging import REASONS, Standing
 from models.time import DAY_US
 from streams.clock import now_us
+from streams.crew import hiring
 from streams.files.history import History
 from streams.live import Monitor
 from streams.parcels import Parcel
@@ -77,13 +78,17 @@ def play_with_progress(
     backfill: bool = False,
 ) -> Summary:
     """A replay decides who would have been told at the time. A `backfill` tells nobody."""
-    summary, pipeline = Summary(), replace(pipeline, is_replay=not backfill)
+    summary = Summary()
 
     def apply(batch: Batch) -> Outcome:
         # Beside a running monitor, transactions must be as short as its own.
         return monitor.apply(Parcel.of_history(batch)) if backfill else pipeline.process(batch, now_us())
 
-    with closing(Monitor(pipeline)) as monitor, terminal.progress("Replaying", history.height) as advance:
+    with ExitStack() as stack:
+        crew = stack.enter_context(hiring(pipeline.model, cores=pl.thread_pool_size()))
+        pipeline = replace(pipeline, is_replay=not backfill, crew=crew)
+        monitor = stack.enter_context(closing(Monitor(pipeline)))
+        advance = stack.enter_context(terminal.progress("Replaying", history.height))
         for batch in batches(history):
             outcome = apply(batch)
             summary.add(outcome)

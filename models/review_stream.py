@@ -1,6 +1,8 @@
 """One batch of the review stream: from changes to predictions, issues and alerts."""
 
 from collections.abc import Callable, Iterable, Sequence
+from operator import itemgetter
+from typing import Self
 
 from msgspec import Struct, field
 
@@ -55,6 +57,21 @@ class Scored(Struct, frozen=True, gc=False):
 class ReviewOutcome(Struct):
     predictions: list[Scored] = []
     alerts: list[Alert] = []
+    #: For each of those, the place of the change that caused it.
+    prediction_causes: list[int] = []
+    alert_causes: list[int] = []
+
+    @classmethod
+    def interleave(cls, parts: Sequence[Self], places: Sequence[Sequence[int]]) -> Self:
+        """The outcome of a batch whose apps were applied apart. `places` tells where each part's changes lay."""
+        predictions: dict[int, Scored] = {}
+        alerts: list[tuple[int, Alert]] = []
+        for part, own in zip(parts, places, strict=True):
+            predictions.update(zip(map(own.__getitem__, part.prediction_causes), part.predictions, strict=True))
+            alerts += zip(map(own.__getitem__, part.alert_causes), part.alerts, strict=True)
+        causes = sorted(predictions)
+        alerts.sort(key=itemgetter(0))
+        return cls([predictions[cause] for cause in causes], [a for _, a in alerts], causes, [c for c, _ in alerts])
 
 
 def apply_reviews(
@@ -73,11 +90,13 @@ def apply_reviews(
 
     outcome, newest, gists = ReviewOutcome(), dict(earlier), iter(reader.gists(texts, vectors))
     apps = {app_id: AppStream(app_id, state, reader, rules(app_id), outcome) for app_id, state in states.items()}
-    for change, prediction in zip(changes, predictions, strict=True):
+    for place, (change, prediction) in enumerate(zip(changes, predictions, strict=True)):
         review = change.review
         gist = next(gists) if _has_new_text(change) else None
         if scored := apps[review.app_id].apply(change, gist, prediction, newest.get(review.key)):
             newest[review.key] = scored
+            outcome.prediction_causes.append(place)
+        outcome.alert_causes += [place] * (len(outcome.alerts) - len(outcome.alert_causes))
     return outcome
 
 

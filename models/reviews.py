@@ -51,14 +51,14 @@ class VoteCount(Struct, frozen=True, gc=False):
         return self.app_id, self.review_id
 
 
-class Posted(Struct, frozen=True, gc=False):
+class Posted(Struct, frozen=True, gc=False, tag=True):
     """A new review, or an edit of the one that it `replaces`."""
 
     review: Review
     replaces: Review | None = None
 
 
-class Voted(Struct, frozen=True, gc=False):
+class Voted(Struct, frozen=True, gc=False, tag=True):
     """A newer count of a review's votes. A review gets at most one final count, and none after it."""
 
     review: Review

@@ -11,14 +11,14 @@ from sqlalchemy import Connection
 
 from models.alerts import Alert
 from models.events import LATENESS_US, QualityRules, apply_events
-from models.issues import Reader
 from models.paging import PagingRules, People, Standing, nobody
-from models.review_stream import Scored, apply_reviews
-from models.reviews import Change, VoteCount
+from models.review_stream import Scored
+from models.reviews import Change, Posted, VoteCount
 from models.spikes import ReviewRules
 from models.time import HOUR_US
 from models.votes import VoteModel
 from streams import pinning, privacy
+from streams.crew import Crew, Share
 from streams.paging import Pager, Timing
 from streams.records import Batch, Reject, Tally, app_events, encode_json, review_records
 from streams.store import Store, outbox, positions, rejects, states
@@ -82,6 +82,8 @@ class Pipeline:
     paging_rules: PagingRules = field(default_factory=PagingRules)
     #: Decide for people as if each alert were received at its own time.
     is_replay: bool = False
+    #: Other processes to share large batches with.
+    crew: Crew | None = None
 
     def process(
         self, batch: Batch, received_at_us: int = 0, spans: Sequence[Span] = (), *, history: bool = False
@@ -128,9 +130,12 @@ class Pipeline:
                 outcome.used += not carried
             elif not carried:
                 outcome.repeats.append(position)
-        result = apply_reviews(apps, earlier, changes, self.model, self._reader, self.review_rules)
-
+        # The votes of a better review are only stored.
+        heard = [change for change in changes if isinstance(change, Posted) or change.review.is_complaint]
+        finish = self._crew.start(Share(apps, {app_id: self.review_rules(app_id) for app_id in apps}, earlier, heard))
         states.save_ledger(db, ledger, dict.fromkeys(change.review.key for change in changes))
+        result = finish()
+
         states.save_predictions(db, result.predictions, ledger.reviews)
         states.REVIEW_STATES.save(db, apps)
         outcome.predictions += result.predictions
@@ -172,8 +177,8 @@ class Pipeline:
         return Pager(self.paging_rules, self.routes.people, self.routes.alerts)
 
     @cached_property
-    def _reader(self) -> Reader:
-        return Reader(self.model.encoder)
+    def _crew(self) -> Crew:
+        return self.crew or Crew(self.model)
 
     def _save_outputs(self, db: Connection, outcome: Outcome, refused: list[Reject], received_at_us: int) -> None:
         _enqueue(db, self.routes.predictions, outcome.predictions)

@@ -93,7 +93,8 @@ class IssueBook(Struct, omit_defaults=True):
         self.filed += 1
         weight = min(self.filed + _MEAN_PRIOR, _MEAN_MEMORY)
         self.mean = (mean + (gist - mean) / weight).tobytes()
-        return np.rint(mean * _COMMONPLACE)
+        part: Gist = np.rint(mean * _COMMONPLACE)
+        return part
 
     def _worth(self, issue: Issue) -> float:
         target = self.find(issue.merged_into) or issue

@@ -16,6 +16,7 @@ from models.votes.explanation import Explanation, explain
 from models.votes.head import Head
 from models.votes.memory import VoteMemory
 from models.votes.neighbours import topic_sketches
+from models.votes.paper import PaperHead
 from models.votes.prediction import Decisions, Prediction
 
 _USUAL_COMPLAINT = "Since the last update the app closes whenever I open a note, and what I had written is gone."
@@ -40,6 +41,10 @@ class VoteModel:
     name: str = ""
     fingerprint: str = ""
     description: str = ""
+
+    @property
+    def needs_torch(self) -> bool:
+        return self.encoder.backbone_name is not None or isinstance(self.head, PaperHead)
 
     def predict(
         self,

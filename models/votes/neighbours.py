@@ -57,9 +57,13 @@ class Neighbours(Struct, array_like=True):
 
     def most_similar(self, prediction: Prediction, count: int) -> list[SimilarReview]:
         """The earlier reviews that are nearest in topic."""
+        topics = np.frombuffer(b"".join([prediction.topic, *(review.topic for review in self.reviews)]), np.int8)
+        rows = topics.reshape(1 + len(self.reviews), -1).astype(float)
+        squares = np.square(rows).sum(axis=1)
+        cosines = (rows[1:] @ rows[0] / np.maximum(np.sqrt(squares[1:] * squares[0]), 1)).round(3).tolist()
         similar = [
-            SimilarReview(review_id, _similarity(review.topic, prediction.topic), review.votes, review.final)
-            for review_id, review in zip(self.review_ids, self.reviews, strict=True)
+            SimilarReview(review_id, cosine, review.votes, review.final)
+            for review_id, review, cosine in zip(self.review_ids, self.reviews, cosines, strict=True)
             if review.posted_at_us <= prediction.posted_at_us and review_id != prediction.review_id
         ]
         return sorted(similar, key=lambda review: -review.similarity)[:count]
@@ -72,8 +76,3 @@ class Neighbours(Struct, array_like=True):
 
 def topic_sketches(vectors: Vectors) -> list[bytes]:
     return [row.tobytes() for row in np.rint(vectors[:, :_TOPIC_DIMENSIONS] * 127).astype(np.int8)]
-
-
-def _similarity(*topics: bytes) -> float:
-    one, other = (np.frombuffer(topic, np.int8).astype(float) for topic in topics)
-    return round(float(one @ other / max(np.sqrt((one @ one) * (other @ other)), 1)), 3)
