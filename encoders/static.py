@@ -19,7 +19,7 @@ from encoders.base import Vectors, chunks, unit_rows
 START_TOKEN = 0
 _MAX_CHARS = 2_000
 _CACHED_WORDS = 1 << 17
-_TEXTS_AT_ONCE = 2_048
+_TEXTS_AT_ONCE, _FEW_WORDS = 2_048, 200
 
 
 class Words:
@@ -33,7 +33,9 @@ class Words:
         words = [text[:_MAX_CHARS].lower().split() for text in texts]
         known = self._known = self._known if len(self._known) < _CACHED_WORDS else {}
         if new := list(set(chain.from_iterable(words)).difference(known)):
-            splits = self._tokenizer.encode_batch_fast(new)
+            # A batch waits for other threads, which a few words do not repay.
+            is_few = len(new) < _FEW_WORDS
+            splits = map(self._tokenizer.encode, new) if is_few else self._tokenizer.encode_batch_fast(new)
             known.update(zip(new, (array("i", split.ids).tobytes() for split in splits), strict=True))
         start = array("i", [START_TOKEN]).tobytes()
         return [np.frombuffer(start + b"".join(map(known.__getitem__, own)), np.intc) for own in words]

@@ -23,7 +23,6 @@ def replay(
 
     from encoders.errors import ForeshockError
     from foreshock import terminal
-    from foreshock.notify import routing
     from foreshock.playing import play_with_progress
     from foreshock.settings import load_settings
     from foreshock.web.report import write_report
@@ -34,15 +33,20 @@ def replay(
     from streams.replay import Outputs, scratch_store
 
     settings = load_settings(notify=notify or [], model=model, device=device)
+    people, routes = [], Routes()
     # Only the flag counts, so that trying settings on history never reaches the live destinations.
-    people = routing.channels(settings.notify, {}, None)
+    if settings.notify:
+        from foreshock.notify import routing
+
+        people = routing.channels(settings.notify, {}, None)
+        routes = Routes(people=routing.people(people))
     outputs, report, metrics = Outputs(out), out / "report.html", out / "metrics.txt"
     protect_inputs(files, [*outputs.paths, report, metrics])
     like_rates = settings.like_rates()
     history = read(files)
     vote_model = load_model(settings.model, settings.device)
     with scratch_store() as store:
-        pipeline = replace(settings.pipeline(store, vote_model), routes=Routes(people=routing.people(people)))
+        pipeline = replace(settings.pipeline(store, vote_model), routes=routes)
         try:
             outputs.start()
             summary = play_with_progress(pipeline, history, outputs.add)

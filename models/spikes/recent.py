@@ -104,7 +104,7 @@ class Recent(Struct, omit_defaults=True):
     def _nearest(self, place: int, base: int) -> list[int]:
         gists = self.gists(base)
         # The place breaks ties, in favour of the older row: stock phrases must not look recent.
-        keys = (gists.dot(gists[place - base])).astype(np.int64) * -MAX_ROWS + _PLACES[base : len(self.rows)]
+        keys = gists.dot(gists[place - base]).astype(np.int64) * -MAX_ROWS + _PLACES[base : len(self.rows)]
         keys.partition(_NEIGHBOURS)
         rows = [key % MAX_ROWS for key in sorted(keys[: _NEIGHBOURS + 1].tolist())]
         return [row for row in rows if row != place][:_NEIGHBOURS]

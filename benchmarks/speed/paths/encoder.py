@@ -22,7 +22,7 @@ def measure(bench):
     exact = replace(ours, backbone=Backbone.load(ours.backbone_name, "cpu", full_precision=True))
     for path, encoder, target in (
         ("Transformer encoder on a CPU", ours, 2),
-        ("The same, in full precision", exact, None),
+        ("The same in float32", exact, None),
     ):
         our_rate, our_vectors = timed(encoder.encode, texts)
         likeness = (our_vectors * unit_rows(ours.projection(their_vectors))).sum(axis=1).mean()

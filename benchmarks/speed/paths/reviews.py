@@ -21,11 +21,12 @@ def measure(bench):
 
     yield row("{} reviews by replay", bench.replay(bench.saved(reviews, ".parquet")), on_reviews)
     yield row("{} complaints alone by replay", bench.replay(bench.saved(complaints, ".parquet")), on_complaints)
-    bench.send(bench.saved(live), cluster := bench.cluster())
-    for name, store in ("SQLite", bench.sqlite()), ("PostgreSQL", bench.postgres()):
-        run = bench.consume(cluster, store)
-        assert run.total("reviews") == live.n_unique(["app_id", "review_id"])
-        yield row(f"{{}} reviews through Kafka, {name}", run, on_live)
+    for path, sent, theirs in ("{} reviews", reviews, on_reviews), ("The newest {}, which are short,", live, on_live):
+        bench.send(bench.saved(sent), cluster := bench.cluster())
+        for name, store in ("SQLite", bench.sqlite()), ("PostgreSQL", bench.postgres()):
+            run = bench.consume(cluster, store)
+            assert run.total("reviews") == sent.n_unique(["app_id", "review_id"])
+            yield row(f"{path} through Kafka, {name}", run, theirs)
 
 
 def _sample(reviews):
