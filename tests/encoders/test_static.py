@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from encoders import static
 from encoders.base import unit_rows
 from encoders.distillation import build_tokenizer, distil, token_texts
 from encoders.static import StaticEncoder
@@ -17,6 +20,14 @@ def test_any_text_gets_a_unit_vector_whatever_its_batch(model, texts):
     assert vectors.shape == (len(texts), model.encoder.dimensions)
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
     assert all((model.encoder.encode([text])[0] == row).all() for text, row in zip(texts, vectors, strict=True))
+
+
+def test_many_new_words_at_once_and_a_full_cache_change_no_vector(model, monkeypatch):
+    texts = [f"Error {number}x on screen{number % 7}" for number in range(900)]
+    whole = replace(model.encoder).encode(texts)
+    monkeypatch.setattr(static, "_CACHED_WORDS", 50)
+    monkeypatch.setattr(static, "_TEXTS_AT_ONCE", 20)
+    assert (replace(model.encoder).encode(texts) == whole).all()
 
 
 @pytest.mark.parametrize(

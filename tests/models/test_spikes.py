@@ -1,6 +1,7 @@
 import random
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from scipy import stats
 
 from models.spikes import surprise
+from models.spikes.recent import Recent, Row
 from models.time import DAY_US
 from tests.complaints import CAMERA, EVERYDAY, LOGIN, START_US, Core, day_of, in_time, written
 
@@ -161,3 +163,18 @@ def test_results_do_not_depend_on_where_batches_end(model, eventful, cuts):
     assert (core.spikes(), core.spikes("resolved")) == (whole.spikes(), whole.spikes("resolved"))
     assert [line.id for line in core.lines] == [line.id for line in whole.lines]
     assert (core.state.spikes, core.state.issues.centres) == (whole.state.spikes, whole.state.issues.centres)
+
+
+@pytest.mark.parametrize("least", [2.0, 4.0, 6.0])
+def test_skipping_weak_crowds_loses_no_strong_one(least):
+    random, recent, strong = np.random.default_rng(0), Recent(), 0
+    subjects = random.integers(-20, 20, (40, 32))
+    for number in range(900):
+        # A new subject comes every hundred rows, and takes more of them each time.
+        subject = 30 + number // 100 if random.random() < number / 4000 else random.integers(30)
+        gist = (subjects[subject] + random.integers(-9, 9, 32)).astype(np.float32)
+        place = recent.add(Row(number * 1000, "", "", "", True, True), gist)
+        every, found = (recent.crowds(place, (0, (number - 30) * 1000), 0, floor) for floor in (0, least))
+        assert found == [crowd for crowd in every if crowd.surprise > least]
+        strong += len(found)
+    assert strong
