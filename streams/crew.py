@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -44,24 +44,20 @@ class Crew:
     pool: Executor | None = None
     helpers: int = 0
 
-    def start(self, whole: Share) -> Callable[[], ReviewOutcome]:
-        """Hand out the others' shares. Call the result to do the rest, and to bring `whole.states` up to date."""
+    def apply(self, whole: Share) -> ReviewOutcome:
+        """`whole.states` is brought up to date."""
         if not self.pool or not any((owners := _divide(whole.changes, 1 + self.helpers)).values()):
-            return lambda: self.apply(whole)
+            return self._apply_here(whole)
         (own, *others), places = _split(whole, owners)
         futures = [self.pool.submit(_help, self.model.name, msgspec.msgpack.encode(share)) for share in others]
+        outcomes = [self._apply_here(own)]
+        for future in futures:
+            states, outcome = msgspec.msgpack.decode(future.result(), type=tuple[dict[str, ReviewState], ReviewOutcome])
+            whole.states.update(states)
+            outcomes.append(outcome)
+        return ReviewOutcome.interleave(outcomes, places)
 
-        def finish() -> ReviewOutcome:
-            outcomes = [self.apply(own)]
-            for future in futures:
-                states, outcome = _decode_answer(future.result())
-                whole.states.update(states)
-                outcomes.append(outcome)
-            return ReviewOutcome.interleave(outcomes, places)
-
-        return finish
-
-    def apply(self, share: Share) -> ReviewOutcome:
+    def _apply_here(self, share: Share) -> ReviewOutcome:
         rules = share.rules.__getitem__
         return apply_reviews(share.states, share.earlier, share.changes, self.model, self._reader, rules)
 
@@ -133,7 +129,3 @@ def _help(model_name: str, packed: bytes) -> bytes:
 @cache
 def _alone(model_name: str) -> Crew:
     return Crew(load_model(model_name, "cpu"))
-
-
-def _decode_answer(packed: bytes) -> tuple[dict[str, ReviewState], ReviewOutcome]:
-    return msgspec.msgpack.decode(packed, type=tuple[dict[str, ReviewState], ReviewOutcome])

@@ -1,6 +1,7 @@
 """The pipeline that every driver calls: load what a batch touches, run the models, save it all in one transaction."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -132,9 +133,12 @@ class Pipeline:
                 outcome.repeats.append(position)
         # The votes of a better review are only stored.
         heard = [change for change in changes if isinstance(change, Posted) or change.review.is_complaint]
-        finish = self._crew.start(Share(apps, {app_id: self.review_rules(app_id) for app_id in apps}, earlier, heard))
-        states.save_ledger(db, ledger, dict.fromkeys(change.review.key for change in changes))
-        result = finish()
+        share = Share(apps, {app_id: self.review_rules(app_id) for app_id in apps}, earlier, heard)
+        # The database writes the reviews while the models read them.
+        with ThreadPoolExecutor(1) as writer:
+            saving = writer.submit(states.save_ledger, db, ledger, dict.fromkeys(c.review.key for c in changes))
+            result = self._crew.apply(share)
+        saving.result()
 
         states.save_predictions(db, result.predictions, ledger.reviews)
         states.REVIEW_STATES.save(db, apps)

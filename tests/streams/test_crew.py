@@ -33,7 +33,7 @@ def play(workers, batches):
     for changes in batches:
         states |= {c.review.app_id: ReviewState() for c in changes if c.review.app_id not in states}
         rules = {app_id: ReviewRules(prominent_per_week=number) for number, app_id in enumerate(states)}
-        outcome = workers.start(Share(states, rules, earlier, changes))()
+        outcome = workers.apply(Share(states, rules, earlier, changes))
         earlier |= {(scored.app_id, scored.prediction.review_id): scored for scored in outcome.predictions}
         lines += [line.to_record() for line in (*outcome.predictions, *outcome.alerts)]
     return lines, {app_id: msgspec.to_builtins(state.issues.issues) for app_id, state in states.items()}
