@@ -29,13 +29,14 @@ class Cost:
 
 @contextmanager
 def watching(process):
-    """The time that the block takes, and the most memory that the process holds meanwhile."""
+    """The time that the block takes, and the most memory that the process and its children hold meanwhile."""
     cost, done, watched = Cost(), threading.Event(), psutil.Process(process.pid)
 
     def sample():
-        with suppress(psutil.NoSuchProcess):
-            while not done.wait(0.05):
-                cost.peak_bytes = max(cost.peak_bytes, watched.memory_info().rss)
+        while not done.wait(0.1):
+            with suppress(psutil.NoSuchProcess):
+                held = sum(each.memory_info().rss for each in (watched, *watched.children()))
+                cost.peak_bytes = max(cost.peak_bytes, held)
 
     threading.Thread(target=sample, daemon=True).start()
     started = time.perf_counter()
