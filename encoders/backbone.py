@@ -70,7 +70,7 @@ class Backbone:
         self.tokenizer.save_pretrained(folder)
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        # The tokenizer's own call also works out offsets and masks, which on a GPU takes longer than the network.
+        # The tokenizer's own call would also work out offsets and masks, which nothing here reads.
         return [encoding.ids for encoding in self.tokenizer.backend_tokenizer.encode_batch_fast(texts)]
 
     def pool(self, token_ids: Sequence[list[int]]) -> torch.Tensor:
