@@ -42,6 +42,8 @@ class Backbone:
     def __post_init__(self) -> None:
         if not self.tokenizer.is_fast:
             raise ForeshockError(f"{self.tokenizer.name_or_path} has no tokenizer.json: choose another backbone")
+        # cuDNN plans attention anew for each shape of batch, which takes four times as long as a small batch does.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         self.tokenizer.backend_tokenizer.no_padding()
         self.tokenizer.backend_tokenizer.enable_truncation(MAX_TOKENS)
 
