@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from models import prominence
 from models.alerts import Alert, AlertBook, Kind, Verdict
 from models.issues import Gist, Issue, IssueBook, Reader
-from models.reviews import MAX_COMPLAINT_RATING, Change, Posted, Review, ReviewKey
+from models.reviews import MAX_COMPLAINT_RATING, Change, Posted, Review, ReviewKey, posts_complaint
 from models.spikes import FRESH_US, Complaint, ReviewRules, SpikeWatch
 from models.spikes.recent import Recent
 from models.votes import Prediction, VoteMemory, VoteModel
@@ -82,7 +82,7 @@ def apply_reviews(
     reader: Reader,
     rules: Callable[[str], ReviewRules],
 ) -> ReviewOutcome:
-    texts = [change.review.body for change in changes if _has_new_text(change)]
+    texts = [change.review.body for change in changes if posts_complaint(change)]
     vectors = model.encoder.encode(texts)
     memories = {app_id: state.votes for app_id, state in states.items()}
     known = {key: scored.prediction for key, scored in earlier.items()}
@@ -92,16 +92,12 @@ def apply_reviews(
     apps = {app_id: AppStream(app_id, state, reader, rules(app_id), outcome) for app_id, state in states.items()}
     for place, (change, prediction) in enumerate(zip(changes, predictions, strict=True)):
         review = change.review
-        gist = next(gists) if _has_new_text(change) else None
+        gist = next(gists) if posts_complaint(change) else None
         if scored := apps[review.app_id].apply(change, gist, prediction, newest.get(review.key)):
             newest[review.key] = scored
             outcome.prediction_causes.append(place)
         outcome.alert_causes += [place] * (len(outcome.alerts) - len(outcome.alert_causes))
     return outcome
-
-
-def _has_new_text(change: Change) -> bool:
-    return isinstance(change, Posted) and change.review.is_complaint
 
 
 class AppStream(Struct):

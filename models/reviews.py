@@ -77,6 +77,11 @@ class Voted(Struct, frozen=True, gc=False, tag=True):
 Change = Posted | Voted
 
 
+def posts_complaint(change: Change) -> bool:
+    """Whether it brings a text to encode."""
+    return isinstance(change, Posted) and change.review.is_complaint
+
+
 class Ledger(Struct):
     """The newest version and the newest vote count of each known review."""
 

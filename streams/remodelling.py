@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from msgspec import structs
 from sqlalchemy import select
 
+from encoders.base import chunks
 from models.issues import IssueBook, Reader
 from models.review_stream import Scored
 from models.reviews import FINAL_VOTES_AGE_US, Change, Posted, ReviewKey, Voted
@@ -47,8 +48,8 @@ def _predict_anew(
     """Each prediction keeps its issue and its revision, as receivers have seen those."""
     changes = _changes(store, app_id)
     newest: dict[ReviewKey, Scored] = {}
-    for start in range(0, len(changes), _CHANGES_PER_STEP):
-        step = changes[start : start + _CHANGES_PER_STEP]
+    for rows in chunks(len(changes), _CHANGES_PER_STEP):
+        step = changes[rows]
         vectors = model.encoder.encode([review.body for review in posted_complaints(step)])
         earlier = {key: newest[key].prediction for change in step if (key := change.review.key) in newest}
         made = {(app_id, p.review_id): p for p in model.predict({app_id: memory}, earlier, step, vectors) if p}

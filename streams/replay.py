@@ -36,24 +36,25 @@ def batches(history: History | Batch) -> Iterator[Batch]:
 
 
 class Outputs:
-    """The JSON Lines files of a replay."""
+    """The files of a replay. It writes the JSON Lines itself."""
 
     NAMES = ("predictions", "alerts", "rejected", "apps")
 
     def __init__(self, folder: Path) -> None:
         self._paths = {name: folder / f"{name}.jsonl" for name in self.NAMES}
+        self.report, self.metrics = folder / "report.html", folder / "metrics.txt"
 
     @property
     def paths(self) -> Iterable[Path]:
-        return self._paths.values()
+        return *self._paths.values(), self.report, self.metrics
 
     def start(self) -> None:
-        for path in self.paths:
+        for path in self._paths.values():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(b"")
         # These are written last, or only on request, and must not stay over from another run.
-        for name in "report.html", "metrics.txt":
-            (self._paths["apps"].parent / name).unlink(missing_ok=True)
+        for path in self.report, self.metrics:
+            path.unlink(missing_ok=True)
 
     def add(self, outcome: Outcome) -> None:
         self._append("predictions", [prediction.to_record() for prediction in outcome.predictions])

@@ -40,8 +40,8 @@ def replay(
 
         people = routing.channels(settings.notify, {}, None)
         routes = Routes(people=routing.people(people))
-    outputs, report, metrics = Outputs(out), out / "report.html", out / "metrics.txt"
-    protect_inputs(files, [*outputs.paths, report, metrics])
+    outputs = Outputs(out)
+    protect_inputs(files, outputs.paths)
     like_rates = settings.like_rates()
     history = read(files)
     vote_model = load_model(settings.model, settings.device)
@@ -51,11 +51,11 @@ def replay(
             outputs.start()
             summary = play_with_progress(pipeline, history, outputs.add)
             outputs.finish(store)
-            write_report(report, store, summary, model=vote_model, like_rates=like_rates)
+            write_report(outputs.report, store, summary, model=vote_model, like_rates=like_rates)
             if openmetrics:
                 from foreshock.metrics import write_history
 
-                write_history(metrics, store)
+                write_history(outputs.metrics, store)
         except OSError as error:
             raise ForeshockError(f"cannot write to {out}: {error.strerror}") from None
         summary.show()

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from encoders.base import Encoder, Report, Vectors, encode_all
+from encoders.base import Encoder, Report, Vectors, chunks, encode_all
 from encoders.devices import has_torch
 from encoders.errors import ForeshockError
 from models.reviews import Change, Posted, ReviewKey
@@ -116,8 +116,8 @@ class Study:
         memories: dict[str, VoteMemory] = defaultdict(VoteMemory)
         newest: dict[ReviewKey, Prediction] = {}
         first = {}
-        for start in range(0, len(changes), _BATCH_CHANGES):
-            batch = changes[start : start + _BATCH_CHANGES]
+        for rows in chunks(len(changes), _BATCH_CHANGES):
+            batch = changes[rows]
             keys = [change.review.key for change in batch]
             vectors = model.encoder.encode([review.body for review in posted_complaints(batch)])
             own = {app_id: memories[app_id] for app_id, _ in keys}
@@ -127,5 +127,5 @@ class Study:
                     newest[key] = prediction
                     if prediction.revision == 0:
                         first[key] = prediction.forecast
-            self.report("Replaying", start + len(batch), len(changes), None)
+            self.report("Replaying", rows.start + len(batch), len(changes), None)
         return first
