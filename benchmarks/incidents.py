@@ -116,14 +116,14 @@ def splice(player, reviews, rng):
 def first_report(stream, pairs, lent, rng):
     """How many spliced complaints it took."""
     openings = []
-    for review, gist in pairs:
+    for review, embedding in pairs:
         if len(openings) == len(lent):
             break
         if rng.random() < SHARE:
-            other, gist = lent[len(openings)]
+            other, embedding = lent[len(openings)]
             review = replace(review, text=other.text)
             openings.append(" ".join(other.text.split())[:60])
-        for line in play(stream, [(review, gist)])[1]:
+        for line in play(stream, [(review, embedding)])[1]:
             if sum(quote[:60] in openings for quote in line.evidence["quotes"]) >= 2:
                 return len(openings)
     return np.inf

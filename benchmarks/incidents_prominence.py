@@ -14,8 +14,8 @@ from polars import col
 from models.time import DAY_US
 from models.votes import load_model
 from streams.files import read_history
-from streams.pipeline import Pipeline
-from streams.replay import batches, scratch_store
+from streams.pipeline.replay import batches, scratch_store
+from streams.pipeline.transaction import Pipeline
 
 KEY = ["app_id", "review_id"]
 

@@ -5,25 +5,25 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from models.issues import Reader
-from models.review_stream import AppStream, ReviewOutcome, ReviewState
-from models.reviews import Posted, Review
-from models.spikes import ReviewRules
+from models.detectors.review_spike import ReviewRules
+from models.issues import IssueEncoder
+from models.reviews.apply import AppStream, ReviewOutcome, ReviewState
+from models.reviews.review import Posted, Review
 from models.votes import load_model
 
 
 @dataclass
 class Player:
     encoder: object
-    reader: Reader
+    issue_encoder: IssueEncoder
 
     @classmethod
     def load(cls, model):
         encoder = load_model(model, "cpu").encoder
-        return cls(encoder, Reader(encoder))
+        return cls(encoder, IssueEncoder(encoder))
 
     def read(self, frame):
-        """Each review with its gist, oldest first."""
+        """Each review with its embedding, oldest first."""
         rows = frame.sort("posted_at", maintain_order=True).select(
             "app_id",
             "review_id",
@@ -36,17 +36,17 @@ class Player:
             for app, key, at, stars, text, version in rows.iter_rows()
         ]
         texts = [review.body for review in reviews if review.is_complaint]
-        gists = iter(self.reader.gists(texts, self.encoder.encode(texts)))
-        return [(review, next(gists) if review.is_complaint else None) for review in reviews]
+        embeddings = iter(self.issue_encoder.embeddings(texts, self.encoder.encode(texts)))
+        return [(review, next(embeddings) if review.is_complaint else None) for review in reviews]
 
     def stream(self, app_id, state=None):
-        return AppStream(app_id, state or ReviewState(), self.reader, ReviewRules(), ReviewOutcome())
+        return AppStream(app_id, state or ReviewState(), self.issue_encoder, ReviewRules(), ReviewOutcome())
 
 
 def play(stream, pairs):
     """Each review's issue, and the lines that they fire."""
     stream.outcome.alerts.clear()
-    issues = [stream.post(Posted(review), gist) for review, gist in pairs]
+    issues = [stream.post(Posted(review), embedding) for review, embedding in pairs]
     return issues, [line for line in stream.outcome.alerts if line.status == "firing"]
 
 

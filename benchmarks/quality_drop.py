@@ -17,8 +17,10 @@ from rich.console import Console
 from rich.table import Table
 from river.drift import ADWIN
 
-from models.events import EventState, QualityRules, apply_events
+from models.detectors.quality_drop.rules import QualityRules
 from models.events.actions import INSTALL, QUICK_US, UNINSTALL
+from models.events.apply import apply_events
+from models.events.state import EventState
 from models.time import DAY_US, HOUR_US, MINUTE_US
 from streams.simulator import App, Release, Scenario, Wave, events_of, simulate
 

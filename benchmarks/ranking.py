@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from foreshock.ranking.activity import measure, tidy_log
+from foreshock.ranking.market import Shape, simulate
+from foreshock.ranking.ratings import align
 from models.ranking.metrics import kendall_tau
 from models.ranking.options import FeatureSet, Learner, Recipe, Weighting
 from models.ranking.study import Study, baselines
-from streams.ranking.activity import measure, tidy_log
-from streams.ranking.market import Shape, simulate
-from streams.ranking.ratings import align
 
 # The method was developed on seeds 0 to 2, and of these shapes only on the first.
 SEEDS = (101, 102, 103)

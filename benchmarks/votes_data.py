@@ -12,9 +12,9 @@ import polars as pl
 from polars import col
 
 from encoders.backbone import Backbone
+from foreshock.training.history import read_vote_history
 from models.votes.learning.examples import Examples
 from models.votes.learning.study import Study
-from streams.training.history import read_vote_history
 
 
 class CachedBackbone:

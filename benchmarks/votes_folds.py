@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from votes_data import load_study
 
+from foreshock.training.progress import reporting
+from foreshock.training.results import HEADLINES, Results
 from models.votes import load_model
 from models.votes.classes import PROMINENT_CLASS
 from models.votes.learning.figures import Forecasts
-from streams.training.progress import reporting
-from streams.training.results import HEADLINES, Results
 
 FOLDS = 4
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from msgspec import structs
 from votes_data import CachedBackbone, load_study
 
+from foreshock.training.progress import reporting
+from foreshock.training.results import HEADLINES, Results
 from models.votes import load_model
-from streams.training.progress import reporting
-from streams.training.results import HEADLINES, Results
 
 
 def transformer_rows(study, cache):

@@ -15,7 +15,7 @@ import transformers
 from encoders import int8
 from encoders.base import Vectors, chunks
 from encoders.devices import Device
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 
 MAX_TOKENS = 128
 # A CPU is fastest while a batch fits its cache; a GPU needs a large one to be kept busy.

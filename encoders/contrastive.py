@@ -7,8 +7,8 @@ import torch
 from numpy.typing import NDArray
 
 from encoders.backbone import Backbone
-from encoders.errors import ForeshockError
 from encoders.training import Run
+from foreshock.errors import ForeshockError
 
 PHASE = "Contrastive training"
 NEGATIVES = 4

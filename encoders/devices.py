@@ -5,7 +5,7 @@ import sys
 from importlib.util import find_spec
 from typing import Literal
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 
 Device = Literal["cpu", "cuda"]
 DeviceChoice = Literal["auto", "cpu", "cuda"]

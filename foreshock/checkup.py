@@ -10,14 +10,14 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.notify.channel import Channel
 from foreshock.notify.routing import channels
 from foreshock.readiness import lacks
 from foreshock.settings import FILE, Settings
 from foreshock.web.guard import insist_on_token
-from models.events import EventState
-from models.review_stream import ReviewState
+from models.events.state import EventState
+from models.reviews.apply import ReviewState
 from models.votes import load_model
 from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster

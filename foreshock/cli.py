@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from encoders.errors import ForeshockError
 from foreshock.commands.alerts import alerts
 from foreshock.commands.backfill import backfill
 from foreshock.commands.change_model import change_model
@@ -23,6 +22,7 @@ from foreshock.commands.reprocess import reprocess
 from foreshock.commands.run import run
 from foreshock.commands.send import send
 from foreshock.commands.train import train
+from foreshock.errors import ForeshockError
 
 app = typer.Typer(
     help="A real-time monitor of mobile-app quality.",

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 from foreshock.terminal import console, say, show_alert
 from foreshock.times import moment
-from models.alerts import Status
+from models.alerts.lifecycle import Status
+from models.alerts.paging import REASONS, Mutes, Standing, muted_until
 from models.issues import Issue
-from models.paging import REASONS, Mutes, Standing, muted_until
+from streams.alerting.triage import NotFound
 from streams.clock import now_us
 from streams.store import Store, alerts, issues, mutes, statistics
-from streams.triage import NotFound
 
 
 @dataclass(frozen=True)

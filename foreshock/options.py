@@ -32,7 +32,7 @@ Notify = Annotated[
     list[str] | None, Option(metavar="URL", help="Send alerts to this webhook or other destination. Can be repeated.")
 ]
 
-Reader = Callable[[Sequence[Path]], "History"]
+FileReader = Callable[[Sequence[Path]], "History"]
 
 
 def _reader(
@@ -45,16 +45,16 @@ def _reader(
         list[str] | None, Option(metavar="FIELD=NAME", help="A column with an unusual name, as in rating=Sterne.")
     ] = None,
     encoding: Annotated[str, Option(metavar="NAME", help="For text that has no byte-order mark.")] = "utf-8",
-) -> Reader:
+) -> FileReader:
     from foreshock import terminal
-    from streams.files import Reading, read_history
+    from streams.files import ReadOptions, read_history
 
     pairs = [pair.partition("=") for pair in column or ()]
     if not all(sign for _, sign, _ in pairs):
         raise BadParameter("give FIELD=NAME, as in rating=Sterne", param_hint="--column")
     try:
         columns = {field.strip(): name for field, _, name in pairs}
-        reading = Reading(timezone=timezone, dates=dates, columns=columns, encoding=encoding)
+        reading = ReadOptions(timezone=timezone, dates=dates, columns=columns, encoding=encoding)
     except ValueError as error:
         raise BadParameter(str(error)) from None
 
@@ -68,7 +68,7 @@ def _reader(
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading files. Its first parameter, `read: Reader`, reads by them."""
+    """Give a command the options for reading files. Its first parameter, `read: FileReader`, reads by them."""
     shared = inspect.signature(_reader).parameters
     _, *own = inspect.signature(command).parameters.values()
 

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 import msgspec
 from pydantic import BaseModel, PlainValidator, model_validator
 
-from models.events import QualityRules
-from models.paging import PagingRules
-from models.spikes import ReviewRules
+from models.alerts.paging import PagingRules
+from models.detectors.quality_drop.rules import QualityRules
+from models.detectors.review_spike import ReviewRules
 from models.votes import VoteModel
-from streams.pipeline import Pipeline
+from streams.pipeline.transaction import Pipeline
 from streams.store import Store
 
 

@@ -14,13 +14,13 @@ from foreshock.metrics import Metrics
 from foreshock.notify import routing
 from foreshock.settings import Settings, http_url
 from foreshock.web.server import Server, build_app
+from streams.alerting.delivery import Courier
+from streams.alerting.notification import LIVE_SINCE
 from streams.clock import now_us
-from streams.delivery import Courier
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.kafka.publishing import OutputTopic, publishing
-from streams.live import Monitor
-from streams.paging import LIVE_SINCE
-from streams.pipeline import Outcome, Pipeline, Routes
+from streams.pipeline.live import Monitor
+from streams.pipeline.transaction import Outcome, Pipeline, Routes
 from streams.sources.catalog import build_sources
 from streams.sources.health import retire_sources
 from streams.sources.polling import Intake, Poller

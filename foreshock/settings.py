@@ -17,12 +17,12 @@ from pydantic_settings import (
     TomlConfigSettingsSource,
 )
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.notify.route import Route
+from foreshock.ranking.model_file import load_model as load_like_model
 from foreshock.rules import Rules, section
 from models.ranking.model import LikeRateModel
 from streams.kafka.security import Security
-from streams.ranking.model_file import load_model as load_like_model
 from streams.sources.config import Sources
 from streams.store.retention import Retention
 

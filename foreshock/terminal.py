@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from rich.text import Text
 
-from models.alerts import Alert
+from foreshock.text import plain
+from models.alerts.lifecycle import AlertEvent
 from models.time import SECOND_US, rfc3339
 from streams.records import Reject
-from streams.text import plain
 
 _STYLES = {"critical": "bold red", "warning": "yellow", "resolved": "green"}
 _REASONS_SHOWN = 5
@@ -25,7 +25,7 @@ def say(line: str) -> None:
     console.print(plain(line))
 
 
-def show_alert(alert: Alert) -> None:
+def show_alert(alert: AlertEvent) -> None:
     label = alert.severity if alert.status == "firing" else alert.status
     at = rfc3339(alert.at_us - alert.at_us % SECOND_US)
     rest = plain(f"{alert.kind}  {alert.app_id}: {alert.title}")

@@ -5,10 +5,10 @@ from itertools import count
 
 import msgspec
 
-from models.issues import Reader
-from models.review_stream import ReviewState, apply_reviews
-from models.reviews import Posted, Review
-from models.spikes import ReviewRules
+from models.detectors.review_spike import ReviewRules
+from models.issues import IssueEncoder
+from models.reviews.apply import ReviewState, apply_reviews
+from models.reviews.review import Posted, Review
 from models.time import DAY_US, SECOND_US, rfc3339
 from tests.records import APP, START
 
@@ -53,7 +53,7 @@ class Core:
     """Like a worker, it keeps only the encoded state between batches."""
 
     def __init__(self, model, **rules):
-        self.model, self.reader, self.rules = model, Reader(model.encoder), ReviewRules(**rules)
+        self.model, self.issue_encoder, self.rules = model, IssueEncoder(model.encoder), ReviewRules(**rules)
         self.encoded, self.scored, self.lines = msgspec.msgpack.encode(ReviewState()), {}, []
 
     @property
@@ -63,7 +63,9 @@ class Core:
     def feed(self, changes):
         changes = [Posted(change) if isinstance(change, Review) else change for change in changes]
         state = self.state
-        outcome = apply_reviews({APP: state}, self.scored, changes, self.model, self.reader, lambda _: self.rules)
+        outcome = apply_reviews(
+            {APP: state}, self.scored, changes, self.model, self.issue_encoder, lambda _: self.rules
+        )
         self.encoded = msgspec.msgpack.encode(state)
         self.scored |= {(APP, scored.prediction.review_id): scored for scored in outcome.predictions}
         self.lines += outcome.alerts

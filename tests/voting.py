@@ -2,7 +2,7 @@
 
 import random
 
-from models.reviews import Ledger, Review, VoteCount
+from models.reviews.review import Ledger, Review, VoteCount
 from models.time import DAY_US, HOUR_US
 
 START_US = 1_780_000_000_000_000

@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from models.events import ACTIONS
-from models.reviews import MAX_COMPLAINT_RATING
+from models.events.actions import ACTIONS
+from models.reviews.review import MAX_COMPLAINT_RATING
 from streams.simulator import App, Release, Scenario, simulate
 
 _DAYS = 21

@@ -79,7 +79,7 @@ def alerts(
 
 def _act(store: "Store", action: Action, words: list[str]) -> str:
     from models.time import SECOND_US, rfc3339
-    from streams import triage
+    from streams.alerting import triage
     from streams.clock import now_us
 
     now = now_us()

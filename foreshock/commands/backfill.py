@@ -3,7 +3,7 @@ from foreshock import options
 
 @options.reads_files
 def backfill(
-    read: options.Reader,
+    read: options.FileReader,
     files: options.Files,
     store: options.Store = None,
     model: options.Model = None,
@@ -14,11 +14,11 @@ def backfill(
     from dataclasses import replace
 
     from foreshock import terminal
-    from foreshock.playing import play_with_progress
+    from foreshock.replaying import play_with_progress
     from foreshock.settings import load_settings
-    from streams.pinning import pinned_model
     from streams.sources.reviews import known_by_content
     from streams.store import Store
+    from streams.store.pinning import pinned_model
 
     settings = load_settings(store=store, model=model, device=device)
     history = read(files)

@@ -16,7 +16,7 @@ def change_model(
     from foreshock import terminal
     from foreshock.settings import load_settings
     from models.votes import load_model
-    from streams import remodelling
+    from streams.admin import model_change
     from streams.store import Store, browsing
 
     settings = load_settings(store=store, device=device)
@@ -25,5 +25,5 @@ def change_model(
         with opened.reading() as db:
             reviews = browsing.review_count(db)
         with terminal.progress("Reading reviews again", reviews) as advance:
-            remodelling.change_model(opened, vote_model, advance)
+            model_change.change_model(opened, vote_model, advance)
         terminal.say(f"{opened.name} now uses {vote_model.description}, which has read its {reviews:,} reviews.")

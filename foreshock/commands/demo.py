@@ -22,15 +22,15 @@ def demo(
     from contextlib import ExitStack
     from tempfile import TemporaryDirectory
 
-    from encoders.errors import ForeshockError
     from foreshock import service, terminal
-    from foreshock.playing import play_with_progress
+    from foreshock.errors import ForeshockError
+    from foreshock.replaying import play_with_progress
     from foreshock.settings import load_settings
     from foreshock.web.server import listen
     from models.votes import load_model
     from streams.files import read_history
-    from streams.pipeline import Pipeline
-    from streams.replay import scratch_store
+    from streams.pipeline.replay import scratch_store
+    from streams.pipeline.transaction import Pipeline
     from streams.simulator import demo_scenario, simulate
 
     settings = load_settings(host=host, port=port, model=model, device=device)

@@ -10,7 +10,7 @@ from foreshock import options
 
 @options.reads_files
 def evaluate(
-    read: options.Reader,
+    read: options.FileReader,
     files: options.Files,
     out: Annotated[Path | None, Option(metavar="DIR", help="A folder for all figures, intervals and plots.")] = None,
     model: options.Model = None,
@@ -21,12 +21,12 @@ def evaluate(
     from encoders.devices import has_torch
     from foreshock import terminal
     from foreshock.settings import load_settings
+    from foreshock.training.history import read_vote_history
+    from foreshock.training.progress import reporting
+    from foreshock.training.results import HEADLINES, Results
+    from foreshock.training.workspace import writing
     from models.votes import load_model
     from models.votes.learning.study import Study
-    from streams.training.history import read_vote_history
-    from streams.training.progress import reporting
-    from streams.training.results import HEADLINES, Results
-    from streams.training.workspace import writing
 
     settings = load_settings(model=model, device=device)
     vote_model = load_model(settings.model, settings.device)

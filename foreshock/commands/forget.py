@@ -16,10 +16,10 @@ def forget(
 
     from foreshock import terminal
     from foreshock.settings import load_settings
-    from streams import forgetting
+    from foreshock.text import plain
+    from streams.admin import forgetting
     from streams.clock import now_us
     from streams.store import Store
-    from streams.text import plain
 
     what = plain(f"all data of {app}" if review is None else f"the review {review} of {app}")
     with closing(Store.open(load_settings(store=store).store.get_secret_value(), create=False)) as opened:

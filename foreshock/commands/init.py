@@ -15,8 +15,8 @@ def init(
 
     import jinja2
 
-    from encoders.errors import ForeshockError
     from foreshock import terminal
+    from foreshock.errors import ForeshockError
     from foreshock.settings import FILE
     from streams.sources.config import PACKAGE
 

@@ -11,7 +11,7 @@ from models.ranking.options import FeatureSet, Learner, Metric, Recipe, Weightin
 
 @options.reads_files
 def rank(
-    read: options.Reader,
+    read: options.FileReader,
     context: Context,
     files: options.Files,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for ranking.csv, the plots and the model.")],
@@ -28,13 +28,13 @@ def rank(
 ) -> None:
     """Rank apps by quality from their installs, updates and uninstalls."""
     from foreshock import terminal
+    from foreshock.ranking.activity import tidy_log
+    from foreshock.ranking.findings import rank_apps
+    from foreshock.ranking.folder import result_paths, write_findings, write_rejects
+    from foreshock.ranking.model_file import load_model
+    from foreshock.ranking.ratings import read_ratings
+    from foreshock.ranking.summary import summarise
     from streams.files.opening import protect_inputs
-    from streams.ranking.activity import tidy_log
-    from streams.ranking.findings import rank_apps
-    from streams.ranking.folder import result_paths, write_findings, write_rejects
-    from streams.ranking.model_file import load_model
-    from streams.ranking.ratings import read_ratings
-    from streams.ranking.summary import summarise
     from streams.records import Tally, app_events
 
     protect_inputs([*files, ratings] if ratings else files, result_paths(out))

@@ -8,7 +8,7 @@ from foreshock import options
 
 @options.reads_files
 def replay(
-    read: options.Reader,
+    read: options.FileReader,
     files: options.Files,
     out: Annotated[Path, Option(metavar="DIR", help="Where the results go.", show_default=False)],
     notify: options.Notify = None,
@@ -21,16 +21,16 @@ def replay(
     """Run history through the pipeline in event time."""
     from dataclasses import replace
 
-    from encoders.errors import ForeshockError
     from foreshock import terminal
-    from foreshock.playing import play_with_progress
+    from foreshock.errors import ForeshockError
+    from foreshock.replaying import play_with_progress
     from foreshock.settings import load_settings
     from foreshock.web.report import write_report
     from models.votes import load_model
-    from streams.delivery import deliver_all
+    from streams.alerting.delivery import deliver_all
     from streams.files.opening import protect_inputs
-    from streams.pipeline import Routes
-    from streams.replay import Outputs, scratch_store
+    from streams.pipeline.replay import Outputs, scratch_store
+    from streams.pipeline.transaction import Routes
 
     settings = load_settings(notify=notify or [], model=model, device=device)
     people, routes = [], Routes()

@@ -18,14 +18,14 @@ def reprocess(
     import asyncio
     from contextlib import closing
 
-    from encoders.errors import ForeshockError
     from foreshock import terminal
-    from foreshock.playing import Summary
+    from foreshock.errors import ForeshockError
+    from foreshock.replaying import Summary
     from foreshock.settings import load_settings
     from streams.kafka import reprocessing
-    from streams.live import Monitor
-    from streams.pinning import is_pinned, pinned_model
+    from streams.pipeline.live import Monitor
     from streams.store import Store
+    from streams.store.pinning import is_pinned, pinned_model
 
     try:
         start = datetime.fromisoformat(since) if since else None

@@ -18,8 +18,8 @@ def run(
     from foreshock.service import serve
     from foreshock.settings import load_settings
     from foreshock.web.server import listen
-    from streams.pinning import pinned_model
     from streams.store import Store
+    from streams.store.pinning import pinned_model
 
     settings = load_settings(kafka=kafka, store=store, notify=notify, host=host, port=port, model=model, device=device)
     terminal.start_logging()

@@ -7,7 +7,7 @@ from foreshock import options
 
 @options.reads_files
 def send(
-    read: options.Reader,
+    read: options.FileReader,
     files: options.Files,
     kafka: options.Kafka = None,
     url: Annotated[str | None, Option(help="A running monitor.  [default: the one that `run` starts here]")] = None,
@@ -18,7 +18,7 @@ def send(
 
     from foreshock import terminal
     from foreshock.settings import load_settings
-    from streams import sending
+    from streams.pipeline import sending
 
     if speed is not None and not 0 < speed < 1e12:
         raise BadParameter("it must be a number above 0", param_hint="--speed")

@@ -12,7 +12,7 @@ PAPER_BACKBONE = "google-t5/t5-base"
 
 @options.reads_files
 def train(
-    read: options.Reader,
+    read: options.FileReader,
     files: options.Files,
     out: Annotated[Path, Option(metavar="DIR", help="A new folder for the model.", show_default=False)],
     recipe: Annotated[Literal["default", "pprior"], Option(help="pprior is the paper's three phases.")] = "default",
@@ -39,10 +39,10 @@ def train(
     from encoders.devices import choose_device, require_torch
     from foreshock import terminal
     from foreshock.settings import load_settings
+    from foreshock.training.history import read_vote_history
+    from foreshock.training.progress import reporting
+    from foreshock.training.workspace import Workspace, writing
     from models.votes import load_model
-    from streams.training.history import read_vote_history
-    from streams.training.progress import reporting
-    from streams.training.workspace import Workspace, writing
 
     require_torch("training")
     settings = load_settings(model=model, device=device)
@@ -50,8 +50,8 @@ def train(
     history = read_vote_history(files, read)
     terminal.show_rejects(history.rejects)
 
+    from foreshock.training.recipes import train_default, train_on_backbone, train_paper
     from models.votes.learning.paper import Recipe
-    from streams.training.recipes import train_default, train_on_backbone, train_paper
 
     with writing(out), reporting() as report:
         if recipe == "pprior":

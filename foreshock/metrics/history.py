@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 
 from foreshock.metrics import catalogue
 from foreshock.metrics.catalogue import Definition
-from models.alerts import Severity
+from models.alerts.lifecycle import Severity
 from models.events.arrays import Floats, Ints
 from models.time import DAY_US, HOUR_US, SECOND_US
 from streams.store import Store, alerts, browsing, series, statistics

@@ -10,11 +10,11 @@ from prometheus_client.registry import Collector
 
 from foreshock.metrics import catalogue, stored
 from foreshock.metrics.catalogue import Definition
-from foreshock.metrics.stored import Reading
-from models.alerts import Kind, Severity, Status
+from foreshock.metrics.stored import Sample
+from models.alerts.lifecycle import Kind, Severity, Status
 from models.ranking.model import LikeRateModel
-from streams.delivery import Courier
-from streams.pipeline import Outcome
+from streams.alerting.delivery import Courier
+from streams.pipeline.transaction import Outcome
 from streams.store import Store, StoreUnavailable, browsing, statistics
 
 Lag = Callable[[], Mapping[tuple[str, int], int]]
@@ -63,11 +63,11 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Metric]:
         try:
-            readings = [*self._stored(), Reading(catalogue.STORE_UP, (), 1)]
+            samples = [*self._stored(), Sample(catalogue.STORE_UP, (), 1)]
         except StoreUnavailable:
-            readings = [Reading(catalogue.STORE_UP, (), 0)]
+            samples = [Sample(catalogue.STORE_UP, (), 0)]
         families: dict[Definition, CounterMetricFamily | GaugeMetricFamily] = {}
-        for metric, labels, value in (*self._own(), *readings):
+        for metric, labels, value in (*self._own(), *samples):
             if metric not in families:
                 family = CounterMetricFamily if metric.type == "counter" else GaugeMetricFamily
                 families[metric] = family(metric.name, metric.description, labels=metric.labels)
@@ -75,13 +75,13 @@ class Metrics(Collector):
                 families[metric].add_metric(labels, value)
         yield from families.values()
 
-    def _own(self) -> Iterator[Reading]:
+    def _own(self) -> Iterator[Sample]:
         for (topic, partition), behind in self._lag().items():
-            yield Reading(catalogue.LAG, (topic, str(partition)), behind)
+            yield Sample(catalogue.LAG, (topic, str(partition)), behind)
         for courier in self._couriers:
-            yield Reading(catalogue.DELIVERY_FAILURES, (courier.destination.name,), courier.failures)
+            yield Sample(catalogue.DELIVERY_FAILURES, (courier.destination.name,), courier.failures)
 
-    def _stored(self) -> Iterator[Reading]:
+    def _stored(self) -> Iterator[Sample]:
         with self._store.reading() as db:
             yield from stored.of_monitor(db, self._source_names)
             for app in statistics.apps(db, browsing.busiest_app_ids(db, catalogue.MAX_APPS)):

@@ -1,4 +1,4 @@
-"""The readings that come from the store. They are taken at each scrape, so none can go stale."""
+"""The samples that come from the store. They are taken at each scrape, so none can go stale."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, get_args
@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from foreshock.metrics import catalogue
 from foreshock.metrics.catalogue import MAX_PLATFORMS, Definition
-from models.alerts import Kind, Severity
+from models.alerts.lifecycle import Kind, Severity
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US, SECOND_US
 from streams.sources.health import source_health
@@ -15,7 +15,7 @@ from streams.store import browsing, outbox, series, statistics
 from streams.store.statistics import App
 
 
-class Reading(NamedTuple):
+class Sample(NamedTuple):
     """A value of None is no data, and gives no series."""
 
     metric: Definition
@@ -23,59 +23,59 @@ class Reading(NamedTuple):
     value: float | None
 
 
-def of_monitor(db: Connection, sources: Collection[str] | None) -> Iterator[Reading]:
+def of_monitor(db: Connection, sources: Collection[str] | None) -> Iterator[Sample]:
     firing = browsing.firing_counts(db)
     for kind in get_args(Kind):
         for severity in get_args(Severity):
-            yield Reading(catalogue.FIRING, (kind, severity), firing[kind, severity])
+            yield Sample(catalogue.FIRING, (kind, severity), firing[kind, severity])
     for health in outbox.health(db):
         name = health.name
-        yield Reading(catalogue.OUTBOX, (name,), health.waiting)
-        yield Reading(catalogue.DESTINATION_UP, (name,), not health.failing_since_us)
-        yield Reading(catalogue.DESTINATION_BROKEN, (name,), health.is_broken)
-        yield Reading(catalogue.GIVEN_UP, (name,), health.given_up)
+        yield Sample(catalogue.OUTBOX, (name,), health.waiting)
+        yield Sample(catalogue.DESTINATION_UP, (name,), not health.failing_since_us)
+        yield Sample(catalogue.DESTINATION_BROKEN, (name,), health.is_broken)
+        yield Sample(catalogue.GIVEN_UP, (name,), health.given_up)
     for source in source_health(db, sources):
-        yield Reading(catalogue.SOURCE_UP, (source.name,), not source.failures)
-        yield Reading(catalogue.SOURCE_SUCCESS, (source.name,), _seconds(source.succeeded_at_us))
+        yield Sample(catalogue.SOURCE_UP, (source.name,), not source.failures)
+        yield Sample(catalogue.SOURCE_SUCCESS, (source.name,), _seconds(source.succeeded_at_us))
 
 
-def of_app(db: Connection, app: App, like_rates: LikeRateModel | None) -> Iterator[Reading]:
+def of_app(db: Connection, app: App, like_rates: LikeRateModel | None) -> Iterator[Sample]:
     firing = app.firing()
     for severity in get_args(Severity):
-        yield Reading(catalogue.APP_FIRING, (app.app_id, severity), firing[severity])
+        yield Sample(catalogue.APP_FIRING, (app.app_id, severity), firing[severity])
     if app.reviews.clock_us:
         yield from _of_reviews(db, app)
     if app.events.clock_us:
         yield from _of_events(db, app)
     if like_rates:
-        yield Reading(catalogue.LIKE_RATE, (app.app_id,), like_rates.predict(app.events.patterns))
+        yield Sample(catalogue.LIKE_RATE, (app.app_id,), like_rates.predict(app.events.patterns))
 
 
-def _of_reviews(db: Connection, app: App) -> Iterator[Reading]:
+def _of_reviews(db: Connection, app: App) -> Iterator[Sample]:
     state, own, complaints = app.reviews, (app.app_id,), app.complaints()
     day = series.of_reviews(db, app.app_id, series.Steps(state.clock_us - DAY_US + 1, DAY_US, 1))
     recent = [issue for issue in state.issues.current() if issue.last_seen_us > state.clock_us - 7 * DAY_US]
-    yield Reading(catalogue.CLOCK, (*own, "reviews"), _seconds(state.clock_us))
-    yield Reading(catalogue.ISSUES, own, sum(not issue.is_known for issue in recent))
-    yield Reading(catalogue.COMPLAINTS, own, complaints.last_day)
-    yield Reading(catalogue.USUAL_COMPLAINTS, own, complaints.usual_per_day)
-    yield Reading(catalogue.RATING, own, day.stars[0] / day.reviews[0] if day.reviews[0] else None)
+    yield Sample(catalogue.CLOCK, (*own, "reviews"), _seconds(state.clock_us))
+    yield Sample(catalogue.ISSUES, own, sum(not issue.is_known for issue in recent))
+    yield Sample(catalogue.COMPLAINTS, own, complaints.last_day)
+    yield Sample(catalogue.USUAL_COMPLAINTS, own, complaints.usual_per_day)
+    yield Sample(catalogue.RATING, own, day.stars[0] / day.reviews[0] if day.reviews[0] else None)
     for measure, value in state.votes.accuracy().items():
-        yield Reading(catalogue.ACCURACY, (*own, measure), value)
+        yield Sample(catalogue.ACCURACY, (*own, measure), value)
 
 
-def _of_events(db: Connection, app: App) -> Iterator[Reading]:
-    yield Reading(catalogue.CLOCK, (app.app_id, "app-events"), _seconds(app.events.clock_us))
+def _of_events(db: Connection, app: App) -> Iterator[Sample]:
+    yield Sample(catalogue.CLOCK, (app.app_id, "app-events"), _seconds(app.events.clock_us))
     windows = statistics.rolling(db, app, MAX_PLATFORMS)
     for rolling in windows:
         labels = app.app_id, rolling.platform, rolling.window
         for measure, count in rolling.counts.items():
-            yield Reading(catalogue.EVENTS, (*labels, measure), count)
+            yield Sample(catalogue.EVENTS, (*labels, measure), count)
         for measure, ratio in rolling.ratios().items():
-            yield Reading(catalogue.RATIOS[measure], labels, ratio)
+            yield Sample(catalogue.RATIOS[measure], labels, ratio)
     for status in app.events.quality():
         if any(rolling.platform == status.platform for rolling in windows):
-            yield Reading(catalogue.USUAL_SD_U, (app.app_id, status.platform), status.baselines.get("sd_u"))
+            yield Sample(catalogue.USUAL_SD_U, (app.app_id, status.platform), status.baselines.get("sd_u"))
 
 
 def _seconds(at_us: int | None) -> float | None:

@@ -15,13 +15,13 @@ from ssl import SSLContext
 import httpx
 import msgspec
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.notify.notice import Notice
-from models.alerts import Alert, Severity
-from models.paging import Standing
+from models.alerts.lifecycle import AlertEvent, Severity
+from models.alerts.paging import Standing
 from models.time import SECOND_US
+from streams.alerting.delivery import Broken, Busy, Destination, Refused
 from streams.clock import now_us
-from streams.delivery import Broken, Busy, Destination, Refused
 from streams.store.outbox import Message
 
 _TIMEOUT_S = 10
@@ -48,7 +48,7 @@ class Channel(Destination):
 
     async def test(self) -> None:
         now, title = now_us(), "Test message from `foreshock check`: nothing is wrong"
-        fired = Alert(
+        fired = AlertEvent(
             f"test-{now:x}", 0, "source_silent", "firing", self.severities[0], "test", now, title, {}, "a test"
         )
         for line in fired, msgspec.structs.replace(fired, sequence=1, status="resolved"):

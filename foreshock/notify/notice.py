@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from foreshock.text import plain
 from foreshock.times import microseconds
-from models.spikes.findings import duration
+from models.detectors.review_spike.findings import duration
 from models.time import HOUR_US
-from streams.text import plain
 
 _QUOTES = 3
 

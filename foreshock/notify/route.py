@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, SecretStr
 
-from models.alerts import Severity
+from models.alerts.lifecycle import Severity
 
 
 class Route(BaseModel, extra="forbid"):

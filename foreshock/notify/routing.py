@@ -6,14 +6,14 @@ from itertools import chain, count
 import httpx
 from pydantic import SecretStr
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.notify.alertmanager import Alertmanager
 from foreshock.notify.channel import Channel, Webhook, fingerprint_of
 from foreshock.notify.pagerduty import PagerDuty
 from foreshock.notify.route import Route
 from foreshock.notify.slack import Slack
-from models.alerts import Severity
-from models.paging import People
+from models.alerts.lifecycle import Severity
+from models.alerts.paging import People
 
 _NATIVE: dict[str, type[Channel]] = {
     "webhook": Webhook,
@@ -51,7 +51,7 @@ def _channel(name: str, route: Route, public_url: str | None) -> Channel:
     usual: Sequence[Severity] = ("critical",) if kind == "pagerduty" else ("critical", "warning")
     if kind in _NATIVE:
         return _NATIVE[kind](name, url, route.apps, route.severities or usual, public_url)
-    from foreshock.notify.others import Other  # Apprise is slow to import.
+    from foreshock.notify.apprise import Other  # Apprise is slow to import.
 
     return Other(name, url, route.apps, route.severities or usual, public_url)
 

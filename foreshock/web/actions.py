@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from models.time import MINUTE_US
-from streams import triage
+from streams.alerting import triage
 from streams.clock import now_us
 from streams.store import Store
 

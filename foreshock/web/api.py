@@ -9,7 +9,7 @@ from foreshock.web.actions import AlertAction, AppAction, IssueAction
 from foreshock.web.openapi import JsonRoutes
 from foreshock.web.site import Site
 from foreshock.web.views import alerts, apps, health, reviews, trends
-from models.alerts import Status
+from models.alerts.lifecycle import Status
 from models.time import DAY_US
 from streams.clock import now_us
 from streams.records import Reject
@@ -57,13 +57,13 @@ def _add_apps(routes: JsonRoutes, site: Site) -> None:
             return [apps.AppTotals(**app.totals()) for app in found]
 
     @routes.get("/app")
-    def show_app(app_id: str) -> apps.AppStanding:
+    def show_app(app_id: str) -> apps.AppStatus:
         """One app's totals, baselines and rolling statistics."""
         with site.store.reading() as db:
-            return site.standing(db, apps.find(db, app_id))
+            return site.app_status(db, apps.find(db, app_id))
 
     @routes.post("/app")
-    def act_on_app(app_id: str, action: AppAction) -> apps.AppStanding:
+    def act_on_app(app_id: str, action: AppAction) -> apps.AppStatus:
         """Mute or unmute all of an app's alerts."""
         action.apply(site.store, app_id)
         return show_app(app_id)

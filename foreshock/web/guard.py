@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.web.answers import is_from_person, refusal
 from foreshock.web.ingest import RECORDS_PATH
 from foreshock.web.rendering import PAGE_POLICY

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from foreshock.web.answers import json_answer
 from foreshock.web.openapi import JsonRoutes
-from streams.live import Monitor
-from streams.parcels import Arrival
-from streams.pipeline import Outcome
+from streams.pipeline.ingest import RawRecords
+from streams.pipeline.live import Monitor
+from streams.pipeline.transaction import Outcome
 from streams.records import Reject
 
 RECORDS_PATH = "/api/records"
@@ -60,7 +60,7 @@ class _Posts:
         async with self._turn:
             values, positions = self._values, self._positions
             self._values, self._positions, self._outcome = [], [], None
-            return await self._monitor.ingest(Arrival(values, positions, "http"))
+            return await self._monitor.ingest(RawRecords(values, positions, "http"))
 
 
 def add_ingestion(routes: JsonRoutes, monitor: Monitor) -> None:

@@ -40,7 +40,7 @@ def _add_overviews(routes: APIRouter, site: Site) -> None:
         with site.store.reading() as db:
             firing = alerts.worst_first(db, now_us(), None, _ALERTS)
             app_ids = dict.fromkeys([*(alert.app_id for alert in firing), *browsing.busiest_app_ids(db, _APPS)])
-            shown = [site.standing(db, app) for app in statistics.apps(db, list(app_ids)[:_APPS])]
+            shown = [site.app_status(db, app) for app in statistics.apps(db, list(app_ids)[:_APPS])]
             return _page(site, db, request, "overview", firing=firing, apps=shown)
 
     @routes.get("/alerts")
@@ -53,7 +53,7 @@ def _add_overviews(routes: APIRouter, site: Site) -> None:
     def list_apps(request: Request, search: str = "", after: str = "") -> Response:
         with site.store.reading() as db:
             app_ids = browsing.app_ids_with(db, search, after, _APPS + 1)
-            shown = [site.standing(db, app) for app in statistics.apps(db, app_ids[:_APPS])]
+            shown = [site.app_status(db, app) for app in statistics.apps(db, app_ids[:_APPS])]
             return _page(site, db, request, "apps", apps=shown, search=search, has_more=len(app_ids) > _APPS)
 
     @routes.get("/health")
@@ -71,7 +71,7 @@ def _add_alert(routes: APIRouter, site: Site) -> None:
             # A source can fall silent before it has brought its app's first record.
             app = statistics.find(db, alert.app_id)
             about = {
-                "app": app and site.standing(db, app),
+                "app": app and site.app_status(db, app),
                 "trends": app and trends.around(db, app, alert),
                 "related": alerts.related(db, now_us(), alert),
             }
@@ -93,7 +93,7 @@ def _add_app(routes: APIRouter, site: Site) -> None:
                 "trends": trends.trends(db, app, days * DAY_US),
                 "issues": reviews.issues_of(app, days * DAY_US)[:_ISSUES],
             }
-            return _page(site, db, request, "app", app=site.standing(db, app), days=days, **about)
+            return _page(site, db, request, "app", app=site.app_status(db, app), days=days, **about)
 
     @routes.post("/app")
     def act_on_app(app_id: str, action: Annotated[AppAction, Form()]) -> Response:

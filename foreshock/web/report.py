@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from foreshock.playing import Summary
+from foreshock.replaying import Summary
 from foreshock.times import moment
 from foreshock.web.rendering import REPORT_POLICY, render
 from foreshock.web.views import alerts, apps, reviews, trends
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US
 from models.votes import VoteModel
-from streams.privacy import conceal
+from streams.records.privacy import conceal
 from streams.store import Store, browsing, series, statistics
 from streams.store.statistics import App
 
@@ -20,7 +20,7 @@ _ALERTS, _CHARTED_APPS, _LISTED_APPS, _ISSUES, _REVIEWS, _REJECTS = 60, 8, 200, 
 
 
 class _Chapter(NamedTuple):
-    app: apps.AppStanding
+    app: apps.AppStatus
     trends: trends.Trends
     issues: list[reviews.Issue]
     queue: reviews.Queue
@@ -64,7 +64,7 @@ def write_report(
 def _chapter(db: Connection, app: App, model: VoteModel | None, like_rates: LikeRateModel | None) -> _Chapter:
     span_us = app.clock_us - series.beginnings(db, app.app_id).either_us + DAY_US
     return _Chapter(
-        apps.standing(db, 0, app, like_rates),
+        apps.status(db, 0, app, like_rates),
         trends.trends(db, app, span_us),
         reviews.issues_of(app)[:_ISSUES],
         reviews.queue(db, app, model, span_us, _REVIEWS),

@@ -14,7 +14,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.metrics import Metrics
 from foreshock.web.answers import refusal
 from foreshock.web.api import api_routes
@@ -24,9 +24,9 @@ from foreshock.web.pages import page_routes
 from foreshock.web.sessions import Sessions, session_routes
 from foreshock.web.site import Site
 from models.ranking.model import LikeRateModel
-from streams.live import Monitor
+from streams.alerting.triage import NotFound
+from streams.pipeline.live import Monitor
 from streams.store import StoreUnavailable
-from streams.triage import NotFound
 
 
 def build_app(

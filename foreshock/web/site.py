@@ -21,8 +21,8 @@ class Site:
     source_names: Collection[str] | None
     is_healthy: Callable[[], bool]
 
-    def standing(self, db: Connection, app: App) -> apps.AppStanding:
-        return apps.standing(db, now_us(), app, self.like_rates)
+    def app_status(self, db: Connection, app: App) -> apps.AppStatus:
+        return apps.status(db, now_us(), app, self.like_rates)
 
     def health(self, db: Connection) -> health.Health:
         return health.health(db, self.is_healthy(), self.source_names)

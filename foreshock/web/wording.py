@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from models.spikes.findings import duration
+from models.detectors.review_spike.findings import duration
 from models.time import SECOND_US
 
 

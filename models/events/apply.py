@@ -7,17 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from models.alerts import Alert
+from models.alerts.lifecycle import AlertEvent
+from models.detectors.quality_drop.rules import QualityRules
+from models.detectors.quality_drop.signals import SIGNAL, Signals, find_signals, is_loss
 from models.events.actions import LATENESS_US
 from models.events.activity import COUNTS, Activity, count_activity
 from models.events.arrays import Flags, Ints, factorize, group_bounds, run_starts, running_max, stable_order, tally
 from models.events.changes import find_changes
-from models.events.quality.rules import QualityRules
-from models.events.quality.signals import SIGNAL, Signals, find_signals, is_loss
 from models.events.releases import release_code, version_code
+from models.events.sequences import PATTERNS, count_patterns
 from models.events.state import EventState
 from models.events.timelines import Timelines, compact, merge, whole_since_us
-from models.sequences import PATTERNS, count_patterns
 
 
 class EventOutcome(NamedTuple):
@@ -25,7 +25,7 @@ class EventOutcome(NamedTuple):
     histories: pl.DataFrame
     #: app_id, platform, slot_us and COUNTS: amounts to add, which are negative where a late event broke a pair.
     activity: pl.DataFrame
-    alerts: list[Alert]
+    alerts: list[AlertEvent]
     #: The rows that came more than LATENESS_US behind their app's clock, in order. They changed nothing.
     late: list[int]
     #: The rows that were known already, in order.
@@ -156,7 +156,7 @@ def _remember(apps: list[EventState], signals: Signals, app: Ints) -> None:
 
 def _detect(
     apps: dict[str, EventState], signals: Signals, app: Ints, clock_us: Ints, rules: Callable[[str], QualityRules]
-) -> list[Alert]:
+) -> list[AlertEvent]:
     packed, bounds = signals.tobytes(), group_bounds(app, len(apps))
     losses = np.bincount(app[is_loss(signals)], minlength=len(apps)).tolist()
     alerts = []

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
-from models.alerts import AlertBook
-from models.events.quality.watch import PlatformStatus, Watch
+from models.alerts.lifecycle import OpenAlerts
+from models.detectors.quality_drop.watch import PlatformStatus, Watch
 
 
 class Totals(Struct):
@@ -35,8 +35,8 @@ class EventState(Struct):
     #: The same for each lane that has carried the app's events.
     lane_clocks_us: dict[str, int] = {}
     totals: Totals = field(default_factory=Totals)
-    alerts: AlertBook = field(default_factory=AlertBook)
-    #: How often each pattern has occurred, by its index in `models.sequences.PATTERNS`. Zeros are left out.
+    alerts: OpenAlerts = field(default_factory=OpenAlerts)
+    #: How often each pattern has occurred, by its index in `models.events.sequences.PATTERNS`. Zeros are left out.
     patterns: dict[int, int] = {}
     #: The platforms seen, in the order that release codes refer to.
     platforms: list[str] = []

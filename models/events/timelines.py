@@ -11,7 +11,7 @@ import numpy as np
 
 from models.events.actions import LATENESS_US
 from models.events.arrays import Flags, Ints, run_starts, stable_order
-from models.sequences import LONGEST_PLAIN
+from models.events.sequences import LONGEST_PLAIN
 
 STORED = -1
 _EVENT_BYTES = 16

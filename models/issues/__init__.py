@@ -1,7 +1,7 @@
 """Group each app's complaints into issues, by meaning."""
 
-from models.issues.book import IssueBook
-from models.issues.gists import Gist, Reader
+from models.issues.embeddings import Embedding, IssueEncoder
+from models.issues.index import IssueIndex
 from models.issues.issue import Issue
 
-__all__ = ["Gist", "Issue", "IssueBook", "Reader"]
+__all__ = ["Embedding", "Issue", "IssueEncoder", "IssueIndex"]

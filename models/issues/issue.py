@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from models.issues.wording import excerpt
-from models.reviews import Review
+from models.reviews.review import Review
 from models.time import rfc3339
 from models.votes import Prediction
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse, special
 
+from models.events.sequences import PATTERN_INDEX, Integers
 from models.ranking.features import Flags, Floats
-from models.sequences import PATTERN_INDEX, Integers
 
 SIGNIFICANCE = 0.05
 _BLOCK_APPS = 4096

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from models.events.sequences import Integers
 from models.ranking.features import Floats
 from models.ranking.metrics import correlations
 from models.ranking.model import LikeRateModel
-from models.sequences import Integers
 
 
 class Influence(NamedTuple):

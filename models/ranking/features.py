@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from models.sequences import ACTIONS, ACTIONS_PER_DEVICE, DEVICES, PATTERN_INDEX, Integers
+from models.events.sequences import ACTIONS, ACTIONS_PER_DEVICE, DEVICES, PATTERN_INDEX, Integers
 
 Floats = NDArray[np.floating]
 Flags = NDArray[np.bool_]

@@ -8,6 +8,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
+from models.events.sequences import DEVICES, FEATURE_SETS, PATTERN_INDEX, Integers
 from models.ranking.apps import SIGNIFICANCE
 from models.ranking.features import Flags, Floats, Scaling
 from models.ranking.learners import LEARNERS, size_effect
@@ -15,7 +16,6 @@ from models.ranking.metrics import Score, correlations, score
 from models.ranking.model import FLAT, LikeRateModel
 from models.ranking.options import Learner, Metric, Recipe, Weighting
 from models.ranking.propensity import FOLDS, Propensities
-from models.sequences import DEVICES, FEATURE_SETS, PATTERN_INDEX, Integers
 
 
 @dataclass(frozen=True)

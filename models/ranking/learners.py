@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import Ridge, lasso_path
 
+from models.events.sequences import Integers
 from models.ranking.features import Floats
 from models.ranking.model import SizeCurve
 from models.ranking.options import Learner
 from models.ranking.regressors import Linear, Regressor, Trees
-from models.sequences import Integers
 
 Grid = dict[str, Regressor]
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 from msgspec import Struct
 
+from models.events.sequences import PATTERN_INDEX, PATTERNS, Integers
 from models.ranking.features import Floats, Scaling
 from models.ranking.regressors import Regressor
-from models.sequences import PATTERN_INDEX, PATTERNS, Integers
 
 # No real app keeps this many installs without losing one, so its feed must leave uninstalls out.
 SILENT_AFTER_INSTALLS = 100

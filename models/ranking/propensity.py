@@ -7,9 +7,9 @@ from sklearn.ensemble import GradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
+from models.events.sequences import FEATURE_SETS, Integers
 from models.ranking.features import Flags, Floats, Scaling
 from models.ranking.options import FeatureSet, Weighting
-from models.sequences import FEATURE_SETS, Integers
 
 FOLDS = 5
 # No app stands for more than 50 others.

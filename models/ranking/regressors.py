@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
+from models.events.sequences import Integers
 from models.ranking.features import Floats
-from models.sequences import Integers
 
 
 class Linear(Struct, frozen=True, tag="linear"):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from models.events.sequences import Integers
 from models.ranking.apps import SIGNIFICANCE, Ratings
 from models.ranking.features import Flags, Floats
 from models.ranking.model import SizeCurve
-from models.sequences import Integers
 
 _Z = float(stats.norm.isf(SIGNIFICANCE / 2))
 _APPS_PER_SIZE = 150

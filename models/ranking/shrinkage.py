@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special, stats
 
+from models.events.sequences import Integers
 from models.ranking.features import Floats
-from models.sequences import Integers
 
 # The prior's weight, in installs. A handful of apps cannot pin it down, and would send it to zero or infinity.
 _PRIOR_INSTALLS = (10, 200)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from models.reviews import FINAL_VOTES_AGE_US, Voted
+from models.reviews.review import FINAL_VOTES_AGE_US, Voted
 from models.time import DAY_US, HOUR_US
 
 Floats = NDArray[np.float64]

@@ -8,7 +8,7 @@ from string import ascii_uppercase, digits
 import numpy as np
 from msgspec import Struct, field
 
-from models.reviews import Change, Posted, Review
+from models.reviews.review import Change, Posted, Review
 from models.time import DAY_US
 from models.votes.classes import Floats, Mask, lesson
 
@@ -90,7 +90,7 @@ class VoteLevel(Struct, gc=False, array_like=True):
         )
 
 
-class Version(Struct, gc=False, array_like=True):
+class VersionAge(Struct, gc=False, array_like=True):
     first_seen_us: int
     ordinal: int
     reviews: int = 0
@@ -106,7 +106,7 @@ class Context(Struct, array_like=True):
     recent_unversioned: float = 0
     recent_complaints: float = 0
     recent_log_chars: float = 0
-    versions: dict[str, Version] = {}
+    versions: dict[str, VersionAge] = {}
     versions_seen: int = 0
     recent_votes: VoteLevel = field(default_factory=VoteLevel)
     usual_votes: VoteLevel = field(default_factory=VoteLevel)
@@ -154,7 +154,7 @@ class Context(Struct, array_like=True):
     def _note_version(self, name: str, at_us: int) -> None:
         if name not in self.versions:
             self.versions_seen += 1
-            self.versions[name] = Version(at_us, self.versions_seen)
+            self.versions[name] = VersionAge(at_us, self.versions_seen)
             if len(self.versions) > _MAX_VERSIONS:
                 del self.versions[next(iter(self.versions))]
         self.versions[name].reviews += 1

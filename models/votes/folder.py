@@ -9,8 +9,8 @@ from safetensors import SafetensorError
 
 from encoders.base import Encoder
 from encoders.devices import Device, DeviceChoice, choose_device, require_torch
-from encoders.errors import ForeshockError
 from encoders.static import StaticEncoder
+from foreshock.errors import ForeshockError
 from models.votes.head import Head
 from models.votes.model import VoteModel
 from models.votes.paper import PaperHead, PaperSettings

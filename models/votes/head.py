@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from encoders.base import Vectors
-from models.reviews import Review
+from models.reviews.review import Review
 from models.votes.classes import Floats
 
 
-class Reading(NamedTuple):
+class HeadOutput(NamedTuple):
     """A row for each complaint. A head that learns nothing live gives points and inputs of no width."""
 
     chances: Floats
@@ -22,7 +22,7 @@ class Head(Protocol):
     def live_radius(self) -> float | None:
         """The radius in which an app's own reviews vote, or None if they change nothing."""
 
-    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> Reading: ...
+    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> HeadOutput: ...
 
     def drivers(self, inputs: Floats) -> dict[str, float]:
         """By what factor each kind of input multiplies the chance of prominence, against a typical complaint's."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct, field
 
-from models.reviews import Voted
+from models.reviews.review import Voted
 from models.votes.calibration import Calibration
 from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, PROVISIONAL_WEIGHT, class_of, lesson
 from models.votes.context import Context

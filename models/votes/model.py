@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import structs
 
 from encoders.base import Encoder, Vectors
-from models.reviews import Change, Posted, Review, ReviewKey, Voted, posts_complaint
+from models.reviews.review import Change, Posted, Review, ReviewKey, Voted, posts_complaint
 from models.votes.classes import CLASS_MEANS, PROMINENT_CLASS, given_early_votes
 from models.votes.context import FEATURE_COUNT, follow
 from models.votes.explanation import Explanation, explain

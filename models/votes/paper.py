@@ -10,9 +10,9 @@ from safetensors.numpy import load_file, save
 
 from encoders.base import Vectors
 from encoders.devices import Device, require_torch
-from models.reviews import Review
+from models.reviews.review import Review
 from models.votes.classes import Floats, shares
-from models.votes.head import Reading
+from models.votes.head import HeadOutput
 from models.votes.index import NeighbourIndex, build_index
 
 if TYPE_CHECKING:
@@ -57,9 +57,9 @@ class PaperHead:
     def description(self) -> str:
         return f"PPrior on {self.backbone.hardware}"
 
-    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> Reading:
+    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> HeadOutput:
         chances = self.vote(self.backbone.embed([self.settings.text(review) for review in reviews]))
-        return Reading(chances, vectors[:, :0], features[:, :0])
+        return HeadOutput(chances, vectors[:, :0], features[:, :0])
 
     def vote(self, points: Vectors) -> Floats:
         if self.settings.classifier == "knn":

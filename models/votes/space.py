@@ -10,10 +10,10 @@ from msgspec import Struct
 from safetensors.numpy import load_file, save
 
 from encoders.base import Vectors
-from models.reviews import Review
+from models.reviews.review import Review
 from models.votes.classes import PROMINENT_CLASS, Floats, shares
 from models.votes.context import FEATURE_COUNT, FEATURE_GROUPS
-from models.votes.head import Reading
+from models.votes.head import HeadOutput
 from models.votes.prototypes import Prototypes
 
 _MAX_DEVIATIONS = 4
@@ -82,10 +82,10 @@ class VoteSpace:
     def live_radius(self) -> float:
         return self.settings.radius
 
-    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> Reading:
+    def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> HeadOutput:
         inputs = inputs_of(self.network, vectors, features)
         points = self.network.points(inputs).astype(np.float32)
-        return Reading(self.vote(points), points, inputs)
+        return HeadOutput(self.vote(points), points, inputs)
 
     def vote(self, points: Vectors) -> Floats:
         tallies = self.prototypes.tally(points, self.settings.radius)

@@ -6,18 +6,18 @@ import msgspec
 import polars as pl
 from msgspec import structs
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.files.columns import Columns
 from streams.files.dates import Dates
 from streams.files.documents import table_of
 from streams.files.numbers import Numbers
 from streams.files.opening import File
-from streams.files.reading import Chunk, Reading
+from streams.files.reading import Chunk, ReadOptions
 from streams.files.shapes import Row
 from streams.files.tables import table_chunks
-from streams.privacy import WITHHELD
 from streams.records import Batch, Reject, check
 from streams.records.checks import FIELDS
+from streams.records.privacy import WITHHELD
 from streams.records.wire import as_text
 
 # A file that begins with so many bad records is not worth reading on.
@@ -56,11 +56,11 @@ class _Checker:
 def check_rows(rows: Sequence[Row], source: str, app_id: str | None) -> Batch:
     """The same checks for a live source's rows, numbered from 1."""
     columns = Columns({})
-    checker = _Checker(source, app_id, columns, Dates(source, Reading(), tuple))
+    checker = _Checker(source, app_id, columns, Dates(source, ReadOptions(), tuple))
     return Batch.join(list(map(checker.check, table_of(enumerate(rows, 1), source, columns.wanted))))
 
 
-def checked_batches(file: File, app_id: str | None, reading: Reading, notes: list[str]) -> Iterator[Batch]:
+def checked_batches(file: File, app_id: str | None, reading: ReadOptions, notes: list[str]) -> Iterator[Batch]:
     """Adds to `notes` what a person should know about how the file was read."""
     columns = Columns(reading.columns)
 

@@ -6,9 +6,9 @@ from functools import cache
 import polars as pl
 from polars import col
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from models.time import DAY_US, HOUR_US, MINUTE_US, SECOND_US
-from streams.files.reading import Reading
+from streams.files.reading import ReadOptions
 from streams.records.checks import EARLIEST_US, TIMES
 
 _PARTS = r"""(?ix) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+)? (?<date>.+?)
@@ -27,7 +27,7 @@ _Step = Callable[[pl.Series], pl.Series]
 class Dates:
     """Reads one file's times. `tables` goes through its fields again, if only its other dates can settle one."""
 
-    def __init__(self, source: str, reading: Reading, tables: Callable[[], Iterable[pl.DataFrame]]) -> None:
+    def __init__(self, source: str, reading: ReadOptions, tables: Callable[[], Iterable[pl.DataFrame]]) -> None:
         self.met_no_zone = False
         self._source = source
         self._reading = reading

@@ -9,14 +9,14 @@ from typing import Any
 
 import polars as pl
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.files.delimited import NOT_TEXT
 from streams.files.opening import File
 from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, Wanted
 from streams.files.shapes import Row, rows_of
-from streams.privacy import conceal
 from streams.records import Reject
 from streams.records.checks import FIELDS
+from streams.records.privacy import conceal
 from streams.records.wire import as_text, count_byte, decode_fields, decode_plain_lines
 
 MAX_OBJECT_CHARS = 1 << 27

@@ -8,11 +8,11 @@ from pathlib import Path
 import polars as pl
 from polars import col
 
-from encoders.errors import ForeshockError
-from models.reviews import FINAL_VOTES_AGE_US
+from foreshock.errors import ForeshockError
+from models.reviews.review import FINAL_VOTES_AGE_US
 from streams.files.checking import NoRecords, checked_batches
 from streams.files.opening import expand, opened
-from streams.files.reading import Reading
+from streams.files.reading import ReadOptions
 from streams.files.sorting import ORDER, Piece, Shelf, Sorter
 from streams.records import Batch, Reject, split_votes
 from streams.records.batch import SCHEMA
@@ -42,14 +42,14 @@ class History:
 def read_history(
     paths: Sequence[Path],
     app_id: str | None = None,
-    reading: Reading | None = None,
+    reading: ReadOptions | None = None,
     set_aside: Callable[[Path, ForeshockError], None] | None = None,
 ) -> History:
     """Read every file and folder, and sort their records together by time, stably.
 
     A file that cannot be read is an error. With `set_aside`, it gives the records before its fault instead.
     """
-    reading = reading or Reading()
+    reading = reading or ReadOptions()
     timeline, notes = _Timeline(), list[str]()
     for path in expand(paths):
         try:

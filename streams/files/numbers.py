@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.files.columns import ROUNDED, Columns
 from streams.files.reading import Chunk
 

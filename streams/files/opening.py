@@ -16,7 +16,7 @@ from typing import IO
 import polars as pl
 import webencodings
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 
 STANDARD_INPUT = Path("-")
 SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx")

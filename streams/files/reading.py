@@ -18,7 +18,7 @@ CHUNK_ROWS = 100_000
 Wanted = Callable[[str], bool]
 
 
-class Reading(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     #: The zone of times that name none.
     timezone: str = "UTC"
     #: How to read 01/02/2027. Left out, each file's other dates decide.

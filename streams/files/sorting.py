@@ -11,7 +11,7 @@ from typing import IO
 
 import polars as pl
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 
 ORDER = "order"
 MEMORY_BYTES = 1 << 29

@@ -6,17 +6,17 @@ from pathlib import Path
 
 import polars as pl
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.files.delimited import csv_chunks
 from streams.files.documents import json_chunks
 from streams.files.opening import File, opened, starts_with
-from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, Reading, Wanted
+from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, ReadOptions, Wanted
 from streams.files.workbooks import workbook_chunks
 
 _NUMBER = re.compile(r"[\d\s.,]*")
 
 
-def read_table(path: Path, encoding: str = Reading().encoding) -> pl.DataFrame:
+def read_table(path: Path, encoding: str = ReadOptions().encoding) -> pl.DataFrame:
     """A whole table as text, for files that hold no records, such as ratings."""
     with opened(path, encoding) as file:
         chunks = list(table_chunks(file, lambda name: not _NUMBER.fullmatch(name)))

@@ -9,7 +9,7 @@ from zipfile import BadZipFile, ZipFile
 
 import polars as pl
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.files.delimited import HEADER_ROWS, find_header, name_columns
 from streams.files.opening import File, limit_unpacked
 from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, Wanted

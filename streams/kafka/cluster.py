@@ -9,7 +9,7 @@ from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExistsError, for_code
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.kafka.security import Security
 
 INPUTS = ("reviews", "app-events")

@@ -10,9 +10,9 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from streams.kafka.cluster import Cluster
-from streams.live import Monitor
-from streams.parcels import Arrival
-from streams.pipeline import Gap, Span
+from streams.pipeline.ingest import RawRecords
+from streams.pipeline.live import Monitor
+from streams.pipeline.transaction import Gap, Span
 from streams.records import Reject
 from streams.store import StoreUnavailable, positions
 
@@ -32,9 +32,9 @@ def source_of(partition: TopicPartition) -> str:
     return f"{partition.topic}:{partition.partition}"
 
 
-def _arrival(fetch: Fetch, span: Span, notices: Sequence[Reject] = ()) -> Arrival:
+def _arrival(fetch: Fetch, span: Span, notices: Sequence[Reject] = ()) -> RawRecords:
     values, offsets = [record.value or b"" for record in fetch], [record.offset for record in fetch]
-    return Arrival(values, offsets, span.source, span, notices)
+    return RawRecords(values, offsets, span.source, span, notices)
 
 
 class Partitions:
@@ -71,7 +71,7 @@ class Partitions:
         kept = [record for record in fetch or () if record.offset < end]
         await self._apply({partition: _arrival(kept, Span(source_of(partition), start, end), notices)})
 
-    async def _apply(self, arrivals: Mapping[TopicPartition, Arrival]) -> None:
+    async def _apply(self, arrivals: Mapping[TopicPartition, RawRecords]) -> None:
         while True:
             try:
                 await _patiently(lambda: self._monitor.ingest(*arrivals.values()))

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import DefaultPartitioner
 
-from streams.delivery import Destination
+from streams.alerting.delivery import Destination
 from streams.kafka.cluster import Cluster
 from streams.store.outbox import Message
 

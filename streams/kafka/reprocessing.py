@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from aiokafka import TopicPartition
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.kafka.cluster import INPUTS, Cluster
 from streams.kafka.partitions import Partitions, reading, source_of
-from streams.live import Monitor
+from streams.pipeline.live import Monitor
 from streams.store import positions
 
 

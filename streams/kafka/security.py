@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 
 
 class Security(Struct, frozen=True):

@@ -11,11 +11,11 @@ from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
 from faust.auth import Credentials
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.kafka.cluster import INPUTS, Cluster
 from streams.kafka.hooks import BatchingApp, Undecoded, WholeFetches
 from streams.kafka.partitions import FETCH_BYTES, FETCH_RECORDS, Fetch, Partitions, reading
-from streams.live import UNHEALTHY_AFTER_S, Monitor
+from streams.pipeline.live import UNHEALTHY_AFTER_S, Monitor
 
 # A dead worker's partitions move to another after this long.
 _SESSION_TIMEOUT_S = 10

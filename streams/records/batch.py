@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 from msgspec import Struct
 
-from models.events import ACTIONS
+from models.events.actions import ACTIONS
 
 TYPE = pl.Enum(["review", "votes", "app_event"])
 ACTION = pl.Enum(ACTIONS)

@@ -3,7 +3,7 @@
 import polars as pl
 from polars import col
 
-from models.reviews import Review, VoteCount
+from models.reviews.review import Review, VoteCount
 from streams.records.batch import SCHEMA, TYPE
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from models.events import ACTIONS
+from models.events.actions import ACTIONS
 from streams.simulator.devices import simulate_events
 from streams.simulator.reviews import simulate_reviews
 from streams.simulator.scenario import App, Platform, Release, Scenario, Wave, demo_scenario

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterator
 from typing import NamedTuple, Protocol
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.records import Batch
 from streams.sources.config import Polled
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.sources.base import Source
 from streams.sources.config import Sources
 from streams.sources.firebase import Firebase

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
-from streams.files.reading import Reading
+from streams.files.reading import ReadOptions
 
 PACKAGE = r"^\w+(\.\w+)+$"
 
@@ -67,7 +67,7 @@ class Firebase(_Remote, frozen=True, kw_only=True):
 class Folder(Polled, frozen=True, kw_only=True):
     path: Annotated[str, Meta(min_length=1)]
     every_seconds: _Seconds = 30
-    reading: Reading = Reading()
+    reading: ReadOptions = ReadOptions()
 
 
 class Sources(Struct, frozen=True, forbid_unknown_fields=True):

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from models.events import LATENESS_US
+from models.events.actions import LATENESS_US
 from models.time import DAY_US, HOUR_US, rfc3339
 from streams.files.checking import check_rows
 from streams.records import Batch

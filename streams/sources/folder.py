@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from models.time import SECOND_US
 from streams.files import read_history
 from streams.files.checking import NoRecords
 from streams.files.opening import data_files
+from streams.pipeline.replay import batches
 from streams.records import Batch
-from streams.replay import batches
 from streams.sources import config
 from streams.sources.base import SourceError, Step, in_thread
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, field
 from sqlalchemy import Connection
 
-from models.alerts import Alert, AlertBook, Finding
+from models.alerts.lifecycle import AlertEvent, Finding, OpenAlerts
 from models.time import DAY_US, HOUR_US, MINUTE_US, SECOND_US, rfc3339
 from streams.sources.base import SourceError
 from streams.store import cursors
@@ -37,7 +37,7 @@ class Health(Struct):
     error: str | None = None
     failed_at_us: int | None = None
     needs_a_person: bool = False
-    alerts: AlertBook = field(default_factory=AlertBook)
+    alerts: OpenAlerts = field(default_factory=OpenAlerts)
 
     @property
     def is_silent(self) -> bool:
@@ -63,7 +63,7 @@ class Health(Struct):
             pause_s = max(every_s, backoff_s, min(error.retry_after_s, _LONGEST_RETRY_AFTER_S))
         self.next_poll_at_us = now_us + int(pause_s * SECOND_US)
 
-    def judge(self, now_us: int, silent_after_hours: float | None) -> list[Alert]:
+    def judge(self, now_us: int, silent_after_hours: float | None) -> list[AlertEvent]:
         """The lines that the last poll adds to the source's alert."""
         alert = self.alerts.find("source_silent", self.name)
         if trouble := self._trouble(now_us, silent_after_hours):
@@ -111,7 +111,7 @@ def source_health(db: Connection, names: Collection[str] | None = None) -> list[
     return [cursor.health for name, cursor in sorted(read_cursors(db).items()) if names is None or name in names]
 
 
-def retire_sources(db: Connection, names: Collection[str], now_us: int) -> list[Alert]:
+def retire_sources(db: Connection, names: Collection[str], now_us: int) -> list[AlertEvent]:
     """Resolve the alerts of sources that have left the settings. Their positions stay, in case they return."""
     lines = []
     for name, cursor in read_cursors(db).items():

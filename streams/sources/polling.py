@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 import polars as pl
 from sqlalchemy import Connection
 
-from encoders.errors import ForeshockError
-from models.alerts import Alert
+from foreshock.errors import ForeshockError
+from models.alerts.lifecycle import AlertEvent
 from models.time import DAY_US, SECOND_US
-from streams import clock, sending
+from streams import clock
 from streams.kafka.publishing import Publisher
-from streams.live import Monitor
-from streams.parcels import Arrival
+from streams.pipeline import sending
+from streams.pipeline.ingest import RawRecords
+from streams.pipeline.live import Monitor
 from streams.records import Batch
 from streams.sources.base import Source, SourceError
 from streams.sources.health import Cursor, Health, read_cursors
@@ -44,9 +45,9 @@ class Intake:
             if self.publisher:
                 await sending.publish(self.publisher, chunk)
             else:
-                await self.monitor.ingest(Arrival(chunk["json"].to_list(), range(1, chunk.height + 1), source))
+                await self.monitor.ingest(RawRecords(chunk["json"].to_list(), range(1, chunk.height + 1), source))
         if batch.rejects:
-            await self.monitor.ingest(Arrival([], [], source, notices=batch.rejects))
+            await self.monitor.ingest(RawRecords([], [], source, notices=batch.rejects))
 
 
 class _LeaseLost(Exception):
@@ -57,7 +58,7 @@ class _LeaseLost(Exception):
 class Poller:
     source: Source
     intake: Intake
-    announce: Callable[[Alert], None] = lambda alert: None
+    announce: Callable[[AlertEvent], None] = lambda alert: None
     now_us: Callable[[], int] = clock.now_us
     _holder: str = field(default_factory=lambda: secrets.token_hex(8), init=False)
     _has_polled: bool = field(default=False, init=False)
@@ -135,7 +136,7 @@ class Poller:
             cursor = read_cursors(db).get(self.source.name)
         return cursor or Cursor(Health(self.source.name, self.source.app_id, self.now_us()))
 
-    def _save(self, cursor: Cursor, lines: Sequence[Alert] = ()) -> None:
+    def _save(self, cursor: Cursor, lines: Sequence[AlertEvent] = ()) -> None:
         with self.intake.monitor.store.transaction() as db:
             self._hold(db)
             cursor.save(db)

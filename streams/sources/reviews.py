@@ -12,7 +12,7 @@ import polars as pl
 from msgspec import Struct
 from polars import col
 
-from models.reviews import FINAL_VOTES_AGE_US
+from models.reviews.review import FINAL_VOTES_AGE_US
 from models.time import DAY_US, HOUR_US, rfc3339
 from streams.files.checking import check_rows
 from streams.files.shapes import Row

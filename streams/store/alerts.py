@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import convert, structs
 from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
 
-from models.alerts import Alert, Severity, Status
-from models.paging import HELD, Standing, muted_until
+from models.alerts.lifecycle import AlertEvent, Severity, Status
+from models.alerts.paging import HELD, Standing, muted_until
 from streams.store import bulk, mutes
 from streams.store.schema import alerts, app_states, facts
 from streams.store.states import EVENT_STATES, REVIEW_STATES
@@ -57,11 +57,11 @@ def standings(db: Connection, app_id: str | None, status: Status | None, limit: 
     return _read(db, query.order_by(alerts.c.at_us.desc(), alerts.c.id).limit(limit))
 
 
-def latest(db: Connection, app_id: str | None, status: Status | None, limit: int) -> list[Alert]:
+def latest(db: Connection, app_id: str | None, status: Status | None, limit: int) -> list[AlertEvent]:
     return [standing.line for standing in standings(db, app_id, status, limit)]
 
 
-def life(db: Connection, alert_id: str) -> list[Alert]:
+def life(db: Connection, alert_id: str) -> list[AlertEvent]:
     return [standing.line for standing in timeline(db, alert_id)]
 
 

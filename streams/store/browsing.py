@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, func, select
 
-from models.alerts import Kind, Severity
-from models.reviews import MAX_COMPLAINT_RATING
+from models.alerts.lifecycle import Kind, Severity
+from models.reviews.review import MAX_COMPLAINT_RATING
 from streams.store.schema import alerts, app_states, predictions, reviews
 from streams.store.states import EVENT_STATES, REVIEW_STATES
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 from sqlalchemy import URL, Connection, Engine, create_engine, delete, event, exc, inspect, make_url, text
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.store import bulk, schema
 
 _MIGRATION_LOCK = 0x466F7265

@@ -4,7 +4,7 @@ from msgspec import Struct
 from sqlalchemy import Connection, select, update
 
 from models.issues import Issue
-from models.reviews import MAX_COMPLAINT_RATING, Review
+from models.reviews.review import MAX_COMPLAINT_RATING, Review
 from streams.store.schema import predictions, reviews
 from streams.store.states import REVIEW_STATES
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, delete, select
 
-from models.paging import Mutes
+from models.alerts.paging import Mutes
 from streams.store import bulk
 from streams.store.schema import mutes
 

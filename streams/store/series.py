@@ -18,10 +18,10 @@ from sqlalchemy import (
     select,
 )
 
+from models.detectors.review_spike.volume import Volume
 from models.events.activity import COUNTS
 from models.events.arrays import Floats, Ints
-from models.reviews import MAX_COMPLAINT_RATING
-from models.spikes.volume import Volume
+from models.reviews.review import MAX_COMPLAINT_RATING
 from models.time import DAY_US
 from streams.store.schema import activity, reviews
 

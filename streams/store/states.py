@@ -8,9 +8,9 @@ import msgspec
 import polars as pl
 from sqlalchemy import Connection
 
-from models.events import EventState
-from models.review_stream import ReviewState, Scored
-from models.reviews import Ledger, Review, ReviewKey, VoteCount
+from models.events.state import EventState
+from models.reviews.apply import ReviewState, Scored
+from models.reviews.review import Ledger, Review, ReviewKey, VoteCount
 from models.votes import Prediction
 from streams.store import bulk, schema
 

@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Struct, structs
 from sqlalchemy import Connection, bindparam, func, select
 
-from models.alerts import Severity
-from models.events import EventState
+from models.alerts.lifecycle import Severity
 from models.events.activity import COUNTS
-from models.review_stream import ReviewState
+from models.events.state import EventState
+from models.reviews.apply import ReviewState
 from models.time import DAY_US, HOUR_US
 from streams.store.schema import activity, app_states
 from streams.store.series import RATIO_BASES

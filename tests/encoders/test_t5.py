@@ -12,9 +12,9 @@ from encoders.adaptation import adapt
 from encoders.backbone import MAX_TOKENS, Backbone, pretrained
 from encoders.base import unit_rows
 from encoders.contrastive import NEGATIVES, PairSampler, contrast, pair_loss
-from encoders.errors import ForeshockError
 from encoders.training import Run
 from encoders.transformer import Projection, TransformerEncoder
+from foreshock.errors import ForeshockError
 from models.votes.classes import classes_of
 from tests.voting import planted, quiet, write_tiny_t5
 

@@ -14,7 +14,7 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError
 from sqlalchemy import select
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.kafka.cluster import INPUTS, Cluster
 from streams.kafka.partitions import source_of
 from streams.kafka.publishing import publishing

@@ -4,8 +4,8 @@ from contextlib import closing
 import pytest
 from typer.testing import CliRunner
 
-from encoders.errors import ForeshockError
 from foreshock.cli import app
+from foreshock.errors import ForeshockError
 from foreshock.rules import Rules
 from streams.files import read_history
 from streams.records import Batch

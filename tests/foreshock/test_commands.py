@@ -2,7 +2,7 @@ from importlib.metadata import version
 
 import pytest
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.settings import load_settings
 from tests.product import foreshock
 from tests.records import APP, at, event, read_lines, review, write_lines

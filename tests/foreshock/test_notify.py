@@ -6,14 +6,14 @@ from itertools import pairwise
 import pytest
 from pydantic import SecretStr
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.notify.route import Route
 from foreshock.notify.routing import channels, people
-from models.alerts import Alert
+from models.alerts.lifecycle import AlertEvent
 from models.time import HOUR_US, SECOND_US, rfc3339
+from streams.alerting.delivery import Courier
+from streams.alerting.notification import Pager
 from streams.clock import now_us
-from streams.delivery import Courier
-from streams.paging import Pager
 from streams.store import Store, outbox, rejects
 from tests.records import APP
 from tests.servers import free_port, receivers
@@ -41,7 +41,7 @@ def line(
         "began_at": rfc3339(at_us - HOUR_US),
     }
     evidence["quotes"] = list(quotes)
-    return Alert(
+    return AlertEvent(
         f"id-{app_id[:9]}", sequence, "review_spike", status, severity, app_id, at_us, title, evidence, "a rise"
     )
 

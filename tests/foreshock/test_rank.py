@@ -5,13 +5,13 @@ import polars as pl
 import pytest
 from typer.testing import CliRunner
 
-from encoders.errors import ForeshockError
 from foreshock.cli import app
+from foreshock.errors import ForeshockError
+from foreshock.ranking import activity
+from foreshock.ranking.market import Shape, simulate
+from foreshock.ranking.model_file import load_model
 from models.ranking.metrics import kendall_tau
 from models.time import DAY_US, HOUR_US, rfc3339
-from streams.ranking import activity
-from streams.ranking.market import Shape, simulate
-from streams.ranking.model_file import load_model
 
 NOW_US = 20_800 * DAY_US
 

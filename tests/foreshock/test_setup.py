@@ -7,8 +7,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from encoders.errors import ForeshockError
 from foreshock.checkup import run_checks
+from foreshock.errors import ForeshockError
 from foreshock.settings import load_settings
 from streams.sources.catalog import build_sources
 from tests.product import foreshock, kafka_settings, read_topic

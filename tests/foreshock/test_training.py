@@ -6,12 +6,12 @@ import json
 import pytest
 from typer.testing import CliRunner
 
-from encoders.errors import ForeshockError
 from foreshock.cli import app
+from foreshock.errors import ForeshockError
+from foreshock.training.history import read_vote_history
+from foreshock.training.workspace import Workspace
 from models.time import DAY_US, rfc3339
 from models.votes import load_model
-from streams.training.history import read_vote_history
-from streams.training.workspace import Workspace
 from tests.records import read_lines, write_lines
 from tests.voting import planted, write_tiny_t5
 

@@ -9,15 +9,16 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import select
 
-from encoders.errors import ForeshockError
-from models.alerts import Finding
-from models.spikes.recent import Recent
-from streams import forgetting, remodelling, triage
-from streams.pinning import pinned_model
-from streams.pipeline import Pipeline, Routes
+from foreshock.errors import ForeshockError
+from models.alerts.lifecycle import Finding
+from models.detectors.review_spike.recent import Recent
+from streams.admin import forgetting, model_change
+from streams.alerting import triage
+from streams.pipeline.transaction import Pipeline, Routes
 from streams.records import Batch, decode_json, split_votes
 from streams.simulator import App, Release, Scenario, simulate
 from streams.store import Store, alerts, issues, outbox, schema, states
+from streams.store.pinning import pinned_model
 from tests.faults import contents
 from tests.product import close_to, foreshock
 from tests.records import at, review
@@ -74,10 +75,10 @@ def test_changing_the_model_keeps_issues_and_totals_and_locks_the_old_one_out(pi
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        remodelling.change_model(store, other, cut_off)
+        model_change.change_model(store, other, cut_off)
     with pytest.raises(ForeshockError, match="being changed"):
         pinned_model(store, "static", "cpu")
-    remodelling.change_model(store, other, lambda reviews: None)
+    model_change.change_model(store, other, lambda reviews: None)
 
     after = contents(store)
     assert (after["totals"], after["reviews"]) == (before["totals"], before["reviews"])
@@ -94,7 +95,7 @@ def test_changing_the_model_keeps_issues_and_totals_and_locks_the_old_one_out(pi
 def test_changing_the_model_sums_an_issue_s_votes_from_its_present_complaints(store, model):
     records = review("stays"), review("recants"), review("recants", rating=5, updated_at=at(hours=1))
     Pipeline(store, model).process(batch(list(map(json.dumps, records))))
-    remodelling.change_model(store, model, lambda reviews: None)
+    model_change.change_model(store, model, lambda reviews: None)
     key = records[0]["app_id"], "stays"
     with store.reading() as db:
         [issue], left = issues.of_app(db, key[0]), states.load_predictions(db, [key])[key].prediction

@@ -5,10 +5,10 @@ from string import ascii_lowercase
 import pytest
 from msgspec.structs import replace
 
-from models import prominence
-from models.issues.book import MAX_ISSUES
-from models.reviews import Posted, VoteCount, Voted
-from models.spikes import ReviewRules
+from models.detectors import prominent_issue
+from models.detectors.review_spike import ReviewRules
+from models.issues.index import MAX_ISSUES
+from models.reviews.review import Posted, VoteCount, Voted
 from models.time import DAY_US, HOUR_US
 from tests.complaints import ADS, BATTERY, CAMERA, LOGIN, Core, in_time, written
 
@@ -92,12 +92,12 @@ def test_warnings_keep_within_the_apps_budget(model, per_week, warnings):
 def test_a_small_apps_own_scale_counts_for_one_review_or_a_growing_issue(model, chance, expected):
     reviews = list(written(LOGIN, 0, 2, 3))
     core = Core(model, prominent_per_week=0).feed(reviews)
-    issue, budget, found = replace(core.state.issues.issues[0], reviews=0, standouts=0), prominence.Budget(), []
+    issue, budget, found = replace(core.state.issues.issues[0], reviews=0, standouts=0), prominent_issue.Budget(), []
     for number, review in enumerate(reviews):
         prediction = replace(core.scored[review.key].prediction, prominent=False, p_standout=chance)
         issue.add(review, 0)
         issue.expect(prediction, 1)
-        if raised := prominence.warn(budget, issue, review, prediction, review.posted_at_us, ReviewRules()):
+        if raised := prominent_issue.warn(budget, issue, review, prediction, review.posted_at_us, ReviewRules()):
             found.append((number, raised.finding.evidence["scope"]))
     assert found == expected
 

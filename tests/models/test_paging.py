@@ -1,8 +1,8 @@
 import pytest
 from msgspec.structs import replace
 
-from models.alerts import Alert
-from models.paging import WHOLE_APP, Desk, PagingRules
+from models.alerts.lifecycle import AlertEvent
+from models.alerts.paging import WHOLE_APP, Desk, PagingRules
 from models.time import HOUR_US
 
 PRODUCT = {"notes": ("android", "ios")}
@@ -13,7 +13,7 @@ def people(app_id, severity):
 
 
 def line(name, hour=0, app="android", kind="review_spike", severity="critical", **evidence):
-    return Alert(name, 0, kind, "firing", severity, app, hour * HOUR_US, "title", evidence, "reason")
+    return AlertEvent(name, 0, kind, "firing", severity, app, hour * HOUR_US, "title", evidence, "reason")
 
 
 def then(earlier, hour, **changes):

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.sequences import FEATURE_SETS, PATTERNS, count_patterns
+from models.events.sequences import FEATURE_SETS, PATTERNS, count_patterns
 from models.time import DAY_US
 
 waits_us = st.sampled_from([0, 1, *(days * DAY_US + nudge for days in (1, 2, 3, 4, 900) for nudge in (-1, 0))])

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 from scipy import stats
 
-from models.spikes import surprise
-from models.spikes.recent import Recent, Row
+from models.detectors.review_spike import tails
+from models.detectors.review_spike.recent import Recent, Row
 from models.time import DAY_US
 from tests.complaints import CAMERA, EVERYDAY, LOGIN, START_US, Core, day_of, in_time, written
 
@@ -33,10 +33,10 @@ def test_tails_agree_with_scipy(count, part):
         return found == pytest.approx(-log_tail / 2.302585, abs=0.01) or log_tail < -600
 
     mean = count * part
-    assert agrees(surprise.of_count(count, mean), stats.nbinom.logsf(count - 1, 8, 8 / (8 + mean)))
-    assert agrees(surprise.of_share(count, 400, mean / 400), stats.binom.logsf(count - 1, 400, mean / 400))
+    assert agrees(tails.nbinom_tail(count, mean), stats.nbinom.logsf(count - 1, 8, 8 / (8 + mean)))
+    assert agrees(tails.binom_tail(count, 400, mean / 400), stats.binom.logsf(count - 1, 400, mean / 400))
     hits = count % 8 + 9
-    assert agrees(surprise.of_draw(hits, 16, 100, 1000), stats.hypergeom.logsf(hits - 1, 1000, 100, 16))
+    assert agrees(tails.hypergeom_tail(hits, 16, 100, 1000), stats.hypergeom.logsf(hits - 1, 1000, 100, 16))
 
 
 @pytest.mark.parametrize("per_day", [1 / 7, 10, 1000])
@@ -172,9 +172,9 @@ def test_skipping_weak_crowds_loses_no_strong_one(least):
     for number in range(900):
         # A new subject comes every hundred rows, and takes more of them each time.
         subject = 30 + number // 100 if random.random() < number / 4000 else random.integers(30)
-        gist = (subjects[subject] + random.integers(-9, 9, 32)).astype(np.float32)
-        place = recent.add(Row(number * 1000, "", "", "", True, True), gist)
-        every, found = (recent.crowds(place, (0, (number - 30) * 1000), 0, floor) for floor in (0, least))
-        assert found == [crowd for crowd in every if crowd.surprise > least]
+        embedding = (subjects[subject] + random.integers(-9, 9, 32)).astype(np.float32)
+        place = recent.add(Row(number * 1000, "", "", "", True, True), embedding)
+        every, found = (recent.bursts(place, (0, (number - 30) * 1000), 0, floor) for floor in (0, least))
+        assert found == [burst for burst in every if burst.significance > least]
         strong += len(found)
     assert strong

@@ -12,11 +12,11 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from models.time import rfc3339
-from streams.files import Reading, opening, read_history, read_table, sorting, workbooks
-from streams.privacy import conceal
+from streams.files import ReadOptions, opening, read_history, read_table, sorting, workbooks
 from streams.records import Reject, decode_json
+from streams.records.privacy import conceal
 from tests.product import COMMAND, foreshock
 from tests.records import APP, at, event, read_lines, review, votes, write_lines
 from tests.servers.stores import connect_review, feed_entry, play_review
@@ -26,7 +26,7 @@ from tests.servers.stores import connect_review, feed_entry, play_review
 def read(tmp_path):
     def read(content, name="in.csv", app_id=APP, **reading):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_history([tmp_path / name], app_id, Reading(**reading))
+        return read_history([tmp_path / name], app_id, ReadOptions(**reading))
 
     return read
 
@@ -146,7 +146,7 @@ def test_a_workbook_with_a_sheet_of_notes_a_title_and_real_dates(tmp_path):
             sheet.write(0, 0, "Reviews")
             sheet.write_row(2, 1, ["reviewId", "time", "score"])
             sheet.write_row(3, 1, [13978580200 + hour, datetime.fromisoformat(f"2026-03-02T{hour:02}:00"), 2])
-    history = read_history([tmp_path / "in.xlsx"], APP, Reading(timezone="Asia/Tokyo"))
+    history = read_history([tmp_path / "in.xlsx"], APP, ReadOptions(timezone="Asia/Tokyo"))
     assert fields(history, "position", "review_id", "rating") == [(4, "13978580209", 2), (4, "13978580210", 2)]
     assert times(history) == [at(), at(hours=1)]
 

@@ -4,7 +4,7 @@ import io
 import polars as pl
 import pytest
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from models.time import rfc3339
 from streams.files import read_history
 from streams.records import review_records

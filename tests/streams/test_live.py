@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from streams import live
-from streams.live import Monitor
-from streams.parcels import Arrival
-from streams.pipeline import Pipeline, Span
+from streams.pipeline import live
+from streams.pipeline.ingest import RawRecords
+from streams.pipeline.live import Monitor
+from streams.pipeline.transaction import Pipeline, Span
 from streams.records import Tally
 from streams.store import positions
 from tests.records import at, event, review
@@ -31,7 +31,7 @@ class FaultyEncoder:
 
 def arrival(records, source="topic:0", first=0):
     values, end = [json.dumps(record).encode() for record in records], first + len(records)
-    return Arrival(values, range(first, end), source, Span(source, first, end))
+    return RawRecords(values, range(first, end), source, Span(source, first, end))
 
 
 def ingest(store, model, fails, records, *others):

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sqlalchemy import select
 
-from streams.pipeline import Gap, Pipeline, Routes, Span
+from streams.pipeline.replay import Outputs, scratch_store
+from streams.pipeline.transaction import Gap, Pipeline, Routes, Span
 from streams.records import Batch, Tally, decode_json, split_votes
-from streams.replay import Outputs, scratch_store
 from streams.store import outbox, positions, schema, statistics
 from streams.store.retention import Retention, sweep
 from tests.records import APP, at, event, read_lines, recount, review, votes

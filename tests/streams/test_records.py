@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from models.reviews import Review, VoteCount
+from models.reviews.review import Review, VoteCount
 from models.time import DAY_US, HOUR_US
 from streams.records import decode_json, encode_json, review_records, split_votes
 from streams.records.checks import FIELDS

@@ -12,8 +12,8 @@ import pytest
 from sqlalchemy import select
 
 from models.time import SECOND_US
-from streams.live import Monitor
-from streams.pipeline import Pipeline
+from streams.pipeline.live import Monitor
+from streams.pipeline.transaction import Pipeline
 from streams.sources.catalog import build_sources
 from streams.sources.config import Sources
 from streams.sources.health import source_health

@@ -5,7 +5,7 @@ import pytest
 from alembic import command
 from sqlalchemy import text
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from streams.store import Store, bulk, migrations, outbox, schema
 
 

@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from encoders.errors import ForeshockError
-from models.alerts import Alert
-from models.spikes import ReviewRules
+from foreshock.errors import ForeshockError
+from models.alerts.lifecycle import AlertEvent
+from models.detectors.review_spike import ReviewRules
 from models.time import DAY_US, HOUR_US
-from streams import triage
-from streams.paging import LIVE_SINCE
-from streams.pipeline import Pipeline, Routes
+from streams.alerting import triage
+from streams.alerting.notification import LIVE_SINCE
+from streams.pipeline.transaction import Pipeline, Routes
 from streams.records import Batch, decode_json
 from streams.store import alerts, issues, outbox
 from tests.complaints import CAMERA, EVERYDAY, LOGIN, START_US, in_time, records, written
@@ -53,7 +53,7 @@ def office(store, model):
 
 
 def bare(name, kind="review_spike", severity="critical", sequence=0):
-    return Alert(name, sequence, kind, "firing", severity, APP, START_US, "title", {}, "reason")
+    return AlertEvent(name, sequence, kind, "firing", severity, APP, START_US, "title", {}, "reason")
 
 
 @pytest.mark.parametrize("options", [{"history": True}, {"late_days": 30}])

@@ -7,10 +7,10 @@ from msgspec import Struct, convert
 from sqlalchemy import Connection
 
 from foreshock.times import moment_if_any
-from models.alerts import Kind, Severity, Status
-from models.paging import Decision, Standing, muted_until
+from models.alerts.lifecycle import Kind, Severity, Status
+from models.alerts.paging import Decision, Standing, muted_until
+from streams.alerting.triage import NotFound
 from streams.store import alerts, mutes
-from streams.triage import NotFound
 
 
 class AlertLine(Struct):

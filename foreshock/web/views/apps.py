@@ -7,13 +7,13 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from foreshock.times import moment_if_any
-from models.events import Totals
-from models.paging import WHOLE_APP
+from models.alerts.paging import WHOLE_APP
+from models.events.state import Totals
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US
+from streams.alerting.triage import NotFound
 from streams.store import mutes, statistics
 from streams.store.statistics import App
-from streams.triage import NotFound
 
 MAX_PLATFORMS = 4
 _DAYS = 21
@@ -53,7 +53,7 @@ class Window(Struct):
     ratios: dict[str, float | None]
 
 
-class AppStanding(AppTotals, kw_only=True):
+class AppStatus(AppTotals, kw_only=True):
     """`vote_accuracy` is empty until a final vote count has tested a prediction."""
 
     reviews_until: datetime | None
@@ -74,11 +74,11 @@ def find(db: Connection, app_id: str) -> App:
     raise NotFound(f"there is no app {app_id}")
 
 
-def standing(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | None) -> AppStanding:
+def status(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | None) -> AppStatus:
     firing = app.firing()
     muted_until_us = mutes.of_apps(db, [app.app_id]).get((app.app_id, WHOLE_APP), 0)
     rolling = statistics.rolling(db, app, MAX_PLATFORMS) if app.events.clock_us else []
-    return AppStanding(
+    return AppStatus(
         **app.totals(),
         reviews_until=moment_if_any(app.reviews.clock_us),
         events_until=moment_if_any(app.events.clock_us),

@@ -7,15 +7,15 @@ from msgspec import Struct, convert
 from sqlalchemy import Connection
 
 from foreshock.times import moment
-from models.alerts import Severity
+from models.alerts.lifecycle import Severity
 from models.issues import Issue as FiledIssue
 from models.issues.wording import excerpt
-from models.reviews import Review
+from models.reviews.review import Review
 from models.votes import VoteModel
 from models.votes.explanation import Driver, Explanation
+from streams.alerting.triage import NotFound
 from streams.store import browsing, issues, states
 from streams.store.statistics import App
-from streams.triage import NotFound
 
 QUEUE_CANDIDATES = 10_000
 _SIMILAR_REVIEWS = 3

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from encoders.errors import ForeshockError
-from models.reviews import Change, Review, ReviewKey, Voted
+from foreshock.errors import ForeshockError
+from models.reviews.review import Change, Review, ReviewKey, Voted
 from models.votes.classes import PROVISIONAL_WEIGHT, Floats, Mask, classes_of, lesson
 from models.votes.context import Context, follow
 from models.votes.model import posted_complaints

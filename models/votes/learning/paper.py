@@ -10,8 +10,8 @@ from encoders.adaptation import adapt
 from encoders.backbone import Backbone, pretrained
 from encoders.base import encode_all
 from encoders.contrastive import PairSampler, contrast
-from encoders.errors import ForeshockError
 from encoders.training import Run
+from foreshock.errors import ForeshockError
 from models.votes.classes import CLASS_COUNT, PROMINENT_CLASS
 from models.votes.index import build_index
 from models.votes.learning.examples import Examples

@@ -10,8 +10,8 @@ import numpy as np
 
 from encoders.base import Encoder, Report, Vectors, chunks, encode_all
 from encoders.devices import has_torch
-from encoders.errors import ForeshockError
-from models.reviews import Change, Posted, ReviewKey
+from foreshock.errors import ForeshockError
+from models.reviews.review import Change, Posted, ReviewKey
 from models.votes.classes import PROMINENT_CLASS, Mask
 from models.votes.learning.baselines import BASELINES, TORCH_BASELINES, Baseline, Task
 from models.votes.learning.examples import Examples

@@ -5,8 +5,8 @@ from fastapi.testclient import TestClient
 
 from foreshock.metrics import Metrics
 from foreshock.web.server import build_app
-from streams.live import Monitor
-from streams.pipeline import Pipeline
+from streams.pipeline.live import Monitor
+from streams.pipeline.transaction import Pipeline
 from streams.store import Store
 from tests.foreshock.web import story
 from tests.product import RunningMonitor, foreshock

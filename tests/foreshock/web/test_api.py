@@ -8,9 +8,9 @@ from datetime import datetime, timedelta
 import pytest
 
 from foreshock.metrics import write_history
-from foreshock.playing import Summary
+from foreshock.replaying import Summary
 from foreshock.web.report import write_report
-from streams.pipeline import Pipeline
+from streams.pipeline.transaction import Pipeline
 from streams.sources.base import SourceError
 from streams.sources.health import Cursor, Health
 from streams.store import outbox

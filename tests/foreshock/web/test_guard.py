@@ -7,10 +7,10 @@ from urllib.parse import urljoin
 import httpx
 import pytest
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from foreshock.web import sessions
 from foreshock.web.server import listen
-from streams import live as streams_live
+from streams.pipeline import live as streams_live
 from tests.foreshock.web.story import TOKEN
 from tests.records import review
 from tests.servers import wait_for

@@ -8,7 +8,7 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families 
 from prometheus_client.parser import text_string_to_metric_families as parse
 
 from foreshock.metrics import Metrics, catalogue
-from foreshock.playing import Summary
+from foreshock.replaying import Summary
 from foreshock.web.report import write_report
 from tests.foreshock.web.story import NOTES, ODD, TOKEN
 from tests.records import event, review

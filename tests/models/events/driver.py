@@ -3,7 +3,9 @@
 import msgspec
 import polars as pl
 
-from models.events import EventState, QualityRules, apply_events
+from models.detectors.quality_drop.rules import QualityRules
+from models.events.apply import apply_events
+from models.events.state import EventState
 
 SCHEMA = {
     "app_id": pl.String,

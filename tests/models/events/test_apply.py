@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.events import LATENESS_US
+from models.events.actions import LATENESS_US
 from models.events.activity import COUNTS, SLOT_US
 from models.events.releases import MAX_PLATFORMS
-from models.sequences import count_patterns
+from models.events.sequences import count_patterns
 from models.time import DAY_US, HOUR_US
 from tests.models.events.driver import SCHEMA, Worker
 

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from models.events import QualityRules
-from models.events.quality.signals import SLOT_US
+from models.detectors.quality_drop.rules import QualityRules
+from models.detectors.quality_drop.signals import SLOT_US
 from models.time import DAY_US, HOUR_US
 from streams.simulator import App, Platform, Release, Scenario, Wave, events_of, simulate
 from tests.models.events.driver import Worker

@@ -6,6 +6,7 @@ from scipy.special import expit
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestRegressor
 from sklearn.linear_model import Lasso
 
+from models.events.sequences import FEATURE_SETS, PATTERN_INDEX, PATTERNS
 from models.ranking.explanations import influences, reasons
 from models.ranking.features import Scaling, feature_values
 from models.ranking.fitting import Trainer, choose
@@ -13,7 +14,6 @@ from models.ranking.learners import LEARNERS, as_arrays
 from models.ranking.metrics import Score, kendall_tau
 from models.ranking.options import FeatureSet, Learner, Metric, Recipe, Weighting
 from models.ranking.propensity import Propensities
-from models.sequences import FEATURE_SETS, PATTERN_INDEX, PATTERNS
 
 UNIT = Recipe(FeatureSet.UNIT, weighting=Weighting.FILTERED)
 

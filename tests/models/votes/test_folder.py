@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from encoders.devices import choose_device
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from models.votes import load_model
 from models.votes.folder import STARTERS
 

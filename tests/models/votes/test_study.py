@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from encoders.errors import ForeshockError
+from foreshock.errors import ForeshockError
 from models.votes.learning.examples import Examples
 from models.votes.learning.study import Study
 from tests.voting import changes_of, count, history, planted, quiet

@@ -1,0 +1,38 @@
+"""Teams, Discord, Telegram, e-mail and the rest, through Apprise."""
+
+import asyncio
+import logging
+
+import apprise
+
+from foreshock.errors import ForeshockError
+from foreshock.notify.channel import Channel
+from foreshock.notify.notice import Notice
+
+
+class Other(Channel):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # Its log lines quote URLs and answers.
+        logging.getLogger("apprise").setLevel(logging.CRITICAL + 1)
+        self._service = apprise.Apprise()
+        if not self._service.add(self.url):
+            raise ForeshockError(f"the URL of the destination {self.name} is not one that Foreshock or Apprise knows")
+
+    async def tell(self, notice: Notice) -> None:
+        title, body = _without_mentions(notice.headline), _without_mentions(notice.body)
+        alarm = apprise.NotifyType.FAILURE if notice.record["severity"] == "critical" else apprise.NotifyType.WARNING
+        sent = await asyncio.to_thread(
+            self._service.notify,
+            body=f"{body}\n{notice.link}" if notice.link else body,
+            title=title,
+            notify_type=alarm if notice.is_firing else apprise.NotifyType.SUCCESS,
+            body_format=apprise.NotifyFormat.TEXT,
+        )
+        if not sent:
+            raise ForeshockError("the service did not take the message; `apprise -vv URL` shows why")
+
+
+def _without_mentions(text: str) -> str:
+    """Chat services act on @everyone even in plain text. A zero-width space keeps it a word."""
+    return text.replace("@", "@\u200b")

@@ -1,0 +1,57 @@
+"""The output folder of `foreshock rank`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+from foreshock.errors import ForeshockError
+from foreshock.ranking.activity import Log
+from foreshock.ranking.findings import Findings
+from foreshock.ranking.model_file import save_model
+from foreshock.ranking.plots import draw
+from streams.records import Reject
+
+_TABLES = {f"{name}.csv": name for name in ("ranking", "scores", "patterns", "categories")}
+_MODEL, _REJECTS = "like-rate-model.json", "rejected.jsonl"
+
+
+def result_paths(folder: Path) -> list[Path]:
+    """Without the plots, whose names no input has."""
+    return [folder / name for name in (*_TABLES, _MODEL, _REJECTS)]
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield
+    except OSError as error:
+        raise ForeshockError(f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+def write_rejects(rejects: Sequence[Reject], folder: Path) -> None:
+    with _writing(folder):
+        (folder / _REJECTS).write_bytes(msgspec.json.Encoder().encode_lines(rejects))
+
+
+def write_findings(findings: Findings, log: Log, folder: Path) -> list[str]:
+    """Return the names of the files written."""
+    tables = {file: getattr(findings, name) for file, name in _TABLES.items()}
+    names = [name for name, table in tables.items() if not table.is_empty()]
+    with _writing(folder):
+        for name in names:
+            _write_csv(tables[name], folder / name)
+        if findings.model is not None and not findings.scores.is_empty():
+            save_model(findings.model, folder / _MODEL)
+            names.append(_MODEL)
+        return names + draw(findings, log.events, folder)
+
+
+def _write_csv(table: pl.DataFrame, path: Path) -> None:
+    # The apostrophe keeps a spreadsheet from running a name as a formula.
+    text = pl.col(pl.String).str.replace(r"^[=+\-@\t\r]", "'$0").replace("", None)
+    with path.open("wb") as file:
+        table.with_columns(text, pl.col(pl.Float32, pl.Float64).round_sig_figs(4).cast(pl.Float32)).write_csv(file)

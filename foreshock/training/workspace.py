@@ -1,0 +1,51 @@
+"""The folder that `train` writes. It appears whole or not at all, and never replaces anything."""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+
+from foreshock.errors import ForeshockError
+from models.votes import VoteModel
+from models.votes.folder import save_model
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ForeshockError(f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+class Workspace:
+    """Work in progress lies beside the model's folder, in `NAME.training`."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = out.resolve()
+        with writing(out):
+            if out.exists() and (not out.is_dir() or any(out.iterdir())):
+                raise ForeshockError(f"{out} is in use, and a store may have pinned it: choose a new --out")
+            self._out.parent.mkdir(parents=True, exist_ok=True)
+        self._work = self._out.with_name(f"{self._out.name}.training")
+
+    def checkpoints(self, *inputs: object) -> Path:
+        """The folder of an unfinished run with the same inputs, or a new one."""
+        folder = self._work / hashlib.sha256(msgspec.msgpack.encode(inputs)).hexdigest()[:16]
+        if not folder.exists() and any(self._work.glob("*/*.pt")):
+            raise ForeshockError(
+                f"{self._work} holds checkpoints of other data or options: repeat that command, or delete the folder"
+            )
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def publish(self, model: VoteModel, trained_on: str) -> None:
+        draft = self._work / "model"
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        save_model(model, draft, trained_on)
+        draft.replace(self._out)
+        shutil.rmtree(self._work)

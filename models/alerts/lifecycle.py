@@ -1,0 +1,119 @@
+"""The alert life cycle. Detectors report what they see; the book decides what is news."""
+
+from hashlib import blake2b
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+from models.time import rfc3339
+
+Kind = Literal["prominent_issue", "review_spike", "quality_drop", "source_silent"]
+Severity = Literal["warning", "critical"]
+Status = Literal["firing", "resolved"]
+
+
+class Finding(Struct, frozen=True):
+    """What a detector sees now. Findings of one kind about one `subject` belong to one alert."""
+
+    kind: Kind
+    subject: str
+    severity: Severity
+    title: str
+    evidence: dict[str, Any]
+
+
+class Raised(NamedTuple):
+    finding: Finding
+    reason: str
+
+
+class Cleared(NamedTuple):
+    subject: str
+    reason: str
+
+
+Verdict = Raised | Cleared
+
+
+class AlertEvent(Struct, frozen=True):
+    """One line in an alert's life: it fired, escalated or resolved."""
+
+    id: str
+    sequence: int
+    kind: Kind
+    status: Status
+    severity: Severity
+    app_id: str
+    at_us: int
+    title: str
+    evidence: dict[str, Any]
+    reason: str
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "sequence": self.sequence,
+            "kind": self.kind,
+            "status": self.status,
+            "severity": self.severity,
+            "app_id": self.app_id,
+            "at": rfc3339(self.at_us),
+            "title": self.title,
+            "evidence": self.evidence,
+            "reason": self.reason,
+        }
+
+
+class OpenAlert(Struct):
+    id: str
+    sequence: int
+    opened_at_us: int
+    finding: Finding
+
+
+class OpenAlerts(Struct):
+    """The open alerts of one app's stream."""
+
+    open: list[OpenAlert] = []
+    opened: int = 0
+
+    def find(self, kind: Kind, subject: str) -> OpenAlert | None:
+        return next((a for a in self.open if a.finding.kind == kind and a.finding.subject == subject), None)
+
+    def announce(self, app_id: str, at_us: int, kind: Kind, verdict: Verdict) -> AlertEvent | None:
+        if isinstance(verdict, Raised):
+            return self.fire(app_id, at_us, verdict.finding, verdict.reason)
+        # Someone may have resolved it by hand.
+        alert = self.find(kind, verdict.subject)
+        return self.resolve(app_id, at_us, alert, verdict.reason) if alert else None
+
+    def fire(self, app_id: str, at_us: int, finding: Finding, reason: str) -> AlertEvent | None:
+        """Open an alert or escalate it to critical. Return None when the finding is no news."""
+        alert = self.find(finding.kind, finding.subject)
+        if alert is None:
+            # The id comes from the stream alone, so every driver and every replay gives the same one.
+            identity = repr((app_id, finding.kind, finding.subject, at_us, self.opened))
+            alert = OpenAlert(blake2b(identity.encode(), digest_size=8).hexdigest(), 0, at_us, finding)
+            self.open.append(alert)
+            self.opened += 1
+        elif (alert.finding.severity, finding.severity) == ("warning", "critical"):
+            alert.sequence += 1
+            alert.finding = finding
+        else:
+            return None
+        return _line(alert, app_id, "firing", at_us, reason)
+
+    def resolve_all(self, app_id: str, at_us: int, reason: str) -> list[AlertEvent]:
+        return [self.resolve(app_id, at_us, alert, reason) for alert in list(self.open)]
+
+    def resolve(self, app_id: str, at_us: int, alert: OpenAlert, reason: str) -> AlertEvent:
+        self.open.remove(alert)
+        alert.sequence += 1
+        return _line(alert, app_id, "resolved", max(at_us, alert.opened_at_us), reason)
+
+
+def _line(alert: OpenAlert, app_id: str, status: Status, at_us: int, reason: str) -> AlertEvent:
+    seen = alert.finding
+    return AlertEvent(
+        alert.id, alert.sequence, seen.kind, status, seen.severity, app_id, at_us, seen.title, seen.evidence, reason
+    )

@@ -1,0 +1,126 @@
+"""One platform's cohorts: how many devices joined each, how many left within a day, and at what age.
+
+Detail fades as a cohort ages, from 15-minute slots to 3-hour blocks and from versions to their sum, so that four weeks
+take a few kilobytes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import Struct
+
+from models.detectors.quality_drop.signals import AGES_US, KINDS, SLOT_US, Signals
+from models.events.arrays import Floats, Ints, tally
+from models.time import DAY_US, HOUR_US
+
+HOUR_SLOTS = HOUR_US // SLOT_US
+BLOCK_SLOTS = 3 * HOUR_SLOTS
+DAY_SLOTS = DAY_US // SLOT_US
+DAY_BLOCKS = DAY_SLOTS // BLOCK_SLOTS
+KEPT_DAYS = 28
+#: Versions are told apart by their place. Place 0 holds all that have none of their own.
+PLACES = 8
+
+_FINE_SLOTS = 12 * HOUR_SLOTS
+_VERSIONED_SLOTS = 5 * DAY_SLOTS
+_COUNT_BITS = 28
+
+
+class Cells(NamedTuple):
+    """Counts of devices, in slot order. `left` is 0 for those that joined and 1 for those that left."""
+
+    slot: Ints
+    kind: Ints
+    place: Ints
+    left: Ints
+    devices: Ints
+
+    @classmethod
+    def of(cls, keys: Ints, devices: Ints) -> "Cells":
+        return cls(keys >> 6, keys >> 4 & 3, keys >> 1 & 7, keys & 1, devices)
+
+    @property
+    def keys(self) -> Ints:
+        return self.slot << 6 | self.kind << 4 | self.place << 1 | self.left
+
+
+class Cohorts(Struct):
+    cells: bytes = b""
+    #: Losses by the cohort's day, its kind and their age.
+    ages: bytes = b""
+    #: The slot from which the fading of detail is measured.
+    faded_slot: int = 0
+
+    def add(self, signals: Signals, place: Ints) -> None:
+        kind, left, sign = (signals[name].astype(np.int64) for name in ("kind", "left", "sign"))
+        slot = signals["joined_us"] // SLOT_US
+        self.cells = _added(self.cells, self._faded_keys(Cells(slot, kind, place, left, sign)), sign)
+        lost = (left * sign).nonzero()[0]
+        keys = (slot[lost] // DAY_SLOTS * len(KINDS) + kind[lost]) * len(AGES_US) + signals["age"][lost]
+        self.ages = _added(self.ages, keys, sign[lost])
+
+    def between(self, first_slot: int, last_slot: int) -> Cells:
+        return Cells.of(*_unpack(_slice(self.cells, first_slot << 6, last_slot + 1 << 6)))
+
+    def blocks(self, first_day: int, days: int) -> Floats:
+        """Devices by kind, joined or left, day and block of the day."""
+        cells = self.between(first_day * DAY_SLOTS, (first_day + days) * DAY_SLOTS - 1)
+        block = cells.slot // BLOCK_SLOTS - first_day * DAY_BLOCKS
+        shape = (len(KINDS), 2, days, DAY_BLOCKS)
+        return _dense((cells.kind * 2 + cells.left) * days * DAY_BLOCKS + block, cells.devices, shape)
+
+    def loss_ages(self, first_day: int, days: int) -> Floats:
+        """Losses by day, kind and age."""
+        width = len(KINDS) * len(AGES_US)
+        keys, losses = _unpack(_slice(self.ages, first_day * width, (first_day + days) * width))
+        return _dense(keys - first_day * width, losses, (days, len(KINDS), len(AGES_US)))
+
+    def fade(self, slot: int) -> None:
+        """Give up the detail that no test at `slot` or later needs."""
+        if slot < self.faded_slot + BLOCK_SLOTS:
+            return
+        self.faded_slot = slot // BLOCK_SLOTS * BLOCK_SLOTS
+        first_day = slot // DAY_SLOTS - KEPT_DAYS - 1
+        cells = Cells.of(*_unpack(_slice(self.cells, first_day * DAY_SLOTS << 6)))
+        self.cells = _added(b"", self._faded_keys(cells), cells.devices)
+        self.ages = _slice(self.ages, first_day * len(KINDS) * len(AGES_US)).tobytes()
+
+    def _faded_keys(self, cells: Cells) -> Ints:
+        """Late losses must land in the same cell as the cohort that they left."""
+        age = self.faded_slot - cells.slot
+        slot = cells.slot - (age > _FINE_SLOTS) * (cells.slot % BLOCK_SLOTS)
+        return cells._replace(slot=slot, place=cells.place * (age <= _VERSIONED_SLOTS)).keys
+
+    def vacate(self, place: int) -> None:
+        cells = Cells.of(*_unpack(np.frombuffer(self.cells, "<i8")))
+        cells.place[cells.place == place] = 0
+        self.cells = _added(b"", cells.keys, cells.devices)
+
+
+# A table is a sorted run of int64, each a key above a signed count.
+def _pack(keys: Ints, counts: Ints) -> bytes:
+    return ((keys << _COUNT_BITS) + counts + (1 << _COUNT_BITS - 1)).astype("<i8", copy=False).tobytes()
+
+
+def _unpack(packed: Ints) -> tuple[Ints, Ints]:
+    return packed >> _COUNT_BITS, (packed & (1 << _COUNT_BITS) - 1) - (1 << _COUNT_BITS - 1)
+
+
+def _slice(table: bytes, first_key: int, end_key: int | None = None) -> Ints:
+    packed = np.frombuffer(table, "<i8")
+    end = None if end_key is None else packed.searchsorted(end_key << _COUNT_BITS)
+    return packed[packed.searchsorted(first_key << _COUNT_BITS) : end]
+
+
+def _added(table: bytes, keys: Ints, counts: Ints) -> bytes:
+    if not len(keys):
+        return table
+    touched = _slice(table, int(keys.min()))
+    old_keys, old_counts = _unpack(touched)
+    sums = tally(np.concatenate([old_keys, keys]), np.concatenate([old_counts, counts]))
+    return table[: len(table) - touched.nbytes] + _pack(*sums)
+
+
+def _dense(index: Ints, counts: Ints, shape: tuple[int, ...]) -> Floats:
+    # A correction can outlive what it corrects, and leave a count below zero.
+    return np.bincount(index, counts, int(np.prod(shape))).clip(0.0).reshape(shape)

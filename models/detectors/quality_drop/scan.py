@@ -1,0 +1,158 @@
+"""Losses so far against the losses that the baseline expects by the same age, over every recent window of cohorts."""
+
+from collections.abc import Iterator, Sequence
+from math import log, sqrt
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from models.detectors.quality_drop.baseline import Baseline
+from models.detectors.quality_drop.cohorts import BLOCK_SLOTS, DAY_BLOCKS, PLACES, Cohorts
+from models.detectors.quality_drop.rules import QualityRules
+from models.detectors.quality_drop.signals import AGES_US, FIRST_INSTALL, KINDS, SLOT_US
+
+#: Lengths in slots, from 15 minutes to four days.
+WINDOWS = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 48, 72, 96, 144, 192, 288, 384])
+LONGEST = len(WINDOWS) - 1
+#: In the scan, place 0 stands for all versions together.
+ALL = 0
+
+# A year of checks amounts to this many independent tests for each window. Short windows get more chances to be wrong,
+# and so a stricter limit. The platform's own SD-U takes about half of the allowance, and all other kinds and versions
+# share the rest. The figures are set by simulation, to keep false alarms near half of the stated rate.
+_MAIN_TESTS_PER_YEAR = 50_000 * BLOCK_SLOTS / WINDOWS
+_OTHER_TESTS_PER_YEAR = 200_000 * (BLOCK_SLOTS / WINDOWS) ** 1.5
+# A version's own level counts for half once this many losses are expected of it.
+_LEVEL_PRIOR_LOSSES = 50
+_WINDOW_OF_LAG = np.searchsorted(WINDOWS, np.arange(WINDOWS[-1]), side="right")
+
+
+class WindowCount(NamedTuple):
+    """The cohorts of one kind and version in one window."""
+
+    window: int
+    kind: int
+    place: int
+    joined: float
+    left: float
+    expected: float
+    #: What `expected` will come to when every device has had its day.
+    expected_in_a_day: float
+
+    @property
+    def ratio(self) -> float:
+        return self.left / self.expected if self.expected > 0 else 1.0
+
+    @property
+    def excess(self) -> float:
+        return self.left - self.expected
+
+    @property
+    def deviance(self) -> float:
+        """Twice the binomial log-likelihood ratio of a rise."""
+        if not 0 < self.expected < self.left:
+            return 0.0
+        stayed = self.joined - self.left
+        of_stayers = stayed * log(stayed / (self.joined - self.expected)) if stayed > 0 else 0.0
+        return 2 * (self.left * log(self.ratio) + of_stayers)
+
+    def threshold(self, alarms_per_year: float) -> float:
+        """The score that it must reach.
+
+        >>> [round(WindowCount(window, FIRST_INSTALL, ALL, 0, 0, 0, 0).threshold(1), 1) for window in (0, 8, LONGEST)]
+        [4.6, 4.1, 3.2]
+        """
+        tests = _MAIN_TESTS_PER_YEAR if (self.kind, self.place) == (FIRST_INSTALL, ALL) else _OTHER_TESTS_PER_YEAR
+        return -NormalDist().inv_cdf(alarms_per_year / tests[self.window])
+
+
+class Scan:
+    """Windows end at `last_slot`. Ages are taken at `feed_us`, up to which uninstalls have been reported.
+
+    `predecessors` maps the place of each new version to that of the version before it. A new version is held to that
+    version's level; everything else is held to the baseline.
+    """
+
+    def __init__(
+        self,
+        cohorts: Cohorts,
+        baselines: Sequence[Baseline | None],
+        predecessors: dict[int, int],
+        slots: tuple[int, int],
+        feed_us: int,
+    ) -> None:
+        self._baselines, self.predecessors = baselines, predecessors
+        self._first_slot, self._last_slot = slots
+        cells = cohorts.between(self.start_slot(LONGEST), self._last_slot)
+
+        # Losses come fast at first, so in the newest slots a burst at the start must not look like a rise.
+        lag = feed_us // SLOT_US - cells.slot
+        age_us = feed_us - cells.slot * SLOT_US - (lag > 1) * (SLOT_US // 2)
+        in_a_day, so_far = np.zeros((2, len(lag)))
+        for kind, baseline in enumerate(baselines):
+            if baseline is not None:
+                rows = ((cells.kind == kind) & (cells.left == 0)).nonzero()[0]
+                rhythm = np.array(baseline.rhythm)[cells.slot[rows] // BLOCK_SLOTS % DAY_BLOCKS]
+                in_a_day[rows] = cells.devices[rows] * baseline.share * rhythm
+                so_far[rows] = np.interp(age_us[rows], AGES_US, baseline.by_age)
+
+        shape = (len(WINDOWS), len(KINDS), PLACES)
+        index = (_WINDOW_OF_LAG[self._last_slot - cells.slot] * len(KINDS) + cells.kind) * PLACES + cells.place
+        left = cells.devices * cells.left
+        measures = (cells.devices - left, left, in_a_day * so_far, in_a_day)
+        size = len(WINDOWS) * len(KINDS) * PLACES
+        sums = np.array([np.bincount(index, measure, size) for measure in measures], float)
+        self._sums = sums.reshape(-1, *shape).cumsum(axis=1)
+        self._sums[..., ALL] = self._sums.sum(axis=-1)
+        self._hold_to_predecessors()
+
+    def _hold_to_predecessors(self) -> None:
+        _, left, expected, _ = self._sums[:, LONGEST].copy()
+        self._level_variance = np.zeros_like(left)
+        for place, before in self.predecessors.items():
+            losses = left[:, before].clip(0) + _LEVEL_PRIOR_LOSSES
+            self._sums[2:, :, :, place] *= losses / (expected[:, before].clip(0) + _LEVEL_PRIOR_LOSSES)
+            self._level_variance[:, place] = (losses - _LEVEL_PRIOR_LOSSES) / losses**2
+
+    def start_slot(self, window: int) -> int:
+        return max(self._first_slot, self._last_slot + 1 - int(WINDOWS[window]))
+
+    def read(self, window: int, kind: int, place: int) -> WindowCount:
+        return WindowCount(window, kind, place, *self._sums[:, window, kind, place].tolist())
+
+    def narrowed(self, count: WindowCount) -> WindowCount:
+        """The same cohorts in the shortest window that holds them, which for a new version is its life so far."""
+        joined = self._sums[0, :, count.kind, count.place]
+        return self.read(int((joined >= count.joined).argmax()), count.kind, count.place)
+
+    def pooled(self, window: int) -> WindowCount:
+        """All versions, and all kinds that have a baseline."""
+        kinds = [kind for kind, baseline in enumerate(self._baselines) if baseline is not None]
+        return WindowCount(window, kinds[0], ALL, *self._sums[:, window, kinds, ALL].sum(axis=1).tolist())
+
+    def rises(self, rules: QualityRules) -> Iterator[WindowCount]:
+        """The counts that are large enough to matter. Whether they are more than chance is for `score` to say."""
+        # Windows that reach back beyond the first slot would repeat a shorter one, under a more lenient limit.
+        _, left, expected, _ = self._sums[:, : WINDOWS.searchsorted(self._last_slot + 1 - self._first_slot) + 1]
+        needed = np.maximum(expected * rules.min_rise, rules.min_extra_uninstalls)
+        for window, kind, place in np.argwhere((left - expected >= needed) & (expected > 0)).tolist():
+            if place == ALL or place in self.predecessors:
+                yield self.read(window, kind, place)
+
+    def score(self, count: WindowCount) -> float:
+        """The rise in standard deviations of binomial noise and the app's own log-normal variation together."""
+        baseline, deviance = self._baselines[count.kind], count.deviance
+        if baseline is None or deviance <= 0:
+            return 0.0
+        # The variation is itself an estimate. This widens it as Student's t does, for scores near the threshold.
+        doubt = (1 + 3 / baseline.degrees) ** 2
+        # A new version may have filled only the last hours of its window.
+        blocks = WINDOWS[count.window] / BLOCK_SLOTS if count.place == ALL else 1
+        variance = (
+            baseline.day_variance * doubt
+            + baseline.block_variance / max(1, blocks)
+            + baseline.share_variance
+            + self._level_variance[count.kind, count.place]
+        )
+        return 1 / sqrt(1 / deviance + variance / log(count.ratio) ** 2)

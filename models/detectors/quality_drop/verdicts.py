@@ -1,0 +1,142 @@
+"""One platform's checks, and the verdicts that they reach."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from models.alerts.lifecycle import Cleared, Raised, Severity, Verdict
+from models.detectors.quality_drop.findings import decay_finding, decay_subject, drop_finding, drop_subject
+from models.detectors.quality_drop.incident import Incident, blame
+from models.detectors.quality_drop.platform import PlatformRecord
+from models.detectors.quality_drop.rules import QualityRules
+from models.detectors.quality_drop.scan import ALL, Scan, WindowCount
+from models.detectors.quality_drop.signals import SLOT_US
+from models.time import DAY_US, HOUR_US
+
+# Checks come faster once a score is within this many standard deviations of a page.
+_UNEASY_MARGIN = 1.2
+
+
+class _Rise(NamedTuple):
+    score: float
+    scan: Scan
+    window: WindowCount
+
+    def margin(self, alarms_per_year: float) -> float:
+        return self.score - self.window.threshold(alarms_per_year)
+
+
+class PlatformWatch(Struct):
+    """Time here is the uninstall feed's, so nothing begins or ends while that is silent."""
+
+    name: str
+    record: PlatformRecord
+    incident: Incident | None = None
+    #: The last critical incident that is over.
+    former: Incident | None = None
+    #: Cohorts before this slot belong to an incident that is over.
+    first_slot: int = 0
+    decay_raised_us: int | None = None
+    #: Whether the last check saw a rise that may soon be significant.
+    uneasy: bool = False
+
+    def check(self, rules: QualityRules, now_us: int, others: Collection["PlatformWatch"]) -> list[Verdict]:
+        """`others` are the app's other platforms."""
+        record = self.record
+        if self.incident:
+            record.spoil(self.incident.began_slot)
+        verdicts = self._check_decay(rules) if record.learn() else []
+        if not record.has_baseline:
+            return verdicts
+
+        # While uninstalls come in disorder the newest cohorts look too good, and would hide a rise in the older ones.
+        scans = [record.scan(self.first_slot, record.feed.newest_us)]
+        if record.feed.disorder_us > HOUR_US:
+            scans.append(record.scan(self.first_slot, record.feed.complete_us))
+        rises = [_Rise(self._score(scan, count), scan, count) for scan in scans for count in scan.rises(rules)]
+        verdicts += self._check_rises(rises, rules, others) or self._check_end(scans[-1], rules, now_us)
+
+        # An alert that several platforms share ends with the last of them.
+        held = {drop_subject(other.incident.version) for other in others if other.incident}
+        return [verdict for verdict in verdicts if isinstance(verdict, Raised) or verdict.subject not in held]
+
+    def _score(self, scan: Scan, count: WindowCount) -> float:
+        """Once a person has been paged, only a later version or a marked further rise is news."""
+        incident, former, versions = self.incident, self.former, self.record.versions
+        if former and former.explains(scan, count, versions.place_of(former.version)):
+            return 0.0
+        if incident is None or incident.severity != "critical":
+            return scan.score(count)
+        place = versions.place_of(incident.version)
+        if (count.kind, count.place) == (incident.kind, place):
+            return incident.further_rise(scan, count, self.record.feed.complete_us)
+        is_later = count.place not in (ALL, place) and versions.at(count.place).since_us > incident.raised_us
+        return scan.score(count) if is_later else 0.0
+
+    def _check_rises(
+        self, rises: list[_Rise], rules: QualityRules, others: Collection["PlatformWatch"]
+    ) -> list[Verdict]:
+        platforms = 1 + sum(other.record.has_baseline for other in others)
+        self.uneasy = any(rise.margin(rules.false_pages_per_year / platforms) >= -_UNEASY_MARGIN for rise in rises)
+        allowances: dict[Severity, float] = {"critical": rules.false_pages_per_year}
+        if self.incident is None:
+            allowances["warning"] = rules.false_warnings_per_year
+        for severity, allowance in allowances.items():
+            if significant := [rise for rise in rises if rise.margin(allowance / platforms) >= 0]:
+                # The likeliest window is the best guess at when it began.
+                score, scan, count = max(significant, key=lambda rise: rise.window.deviance)
+                suspects = [self.record.versions.place_of(other.incident.version) for other in others if other.incident]
+                reason = f"a rise of {score:.1f} standard deviations; false alarms allowed a year: {allowance:g}"
+                return self._raise(scan, blame(scan, count, suspects, rules), severity, reason)
+        return []
+
+    def _raise(self, scan: Scan, count: WindowCount, severity: Severity, reason: str) -> list[Verdict]:
+        version = self.record.versions.at(count.place) if count.place != ALL else None
+        began_slot = max(scan.start_slot(count.window), version.since_us // SLOT_US if version else 0)
+        finding = drop_finding(count, severity, self.name, version, began_slot * SLOT_US)
+
+        verdicts: list[Verdict] = []
+        if earlier := self.incident:
+            began_slot = min(began_slot, earlier.began_slot)
+            if earlier.severity == "critical" or drop_subject(earlier.version) != finding.subject:
+                verdicts.append(Cleared(drop_subject(earlier.version), "replaced by an alert for a further rise"))
+        self.incident = Incident(
+            severity,
+            count.kind,
+            version.name if version else "",
+            began_slot,
+            raised_us=self.record.feed.newest_us,
+            level=count.ratio,
+            peak=count.ratio,
+            reach=count.expected / scan.pooled(count.window).expected,
+        )
+        return [*verdicts, Raised(finding, reason)]
+
+    def _check_end(self, scan: Scan, rules: QualityRules, now_us: int) -> list[Verdict]:
+        incident, record = self.incident, self.record
+        if incident is None:
+            return []
+        feed_us = record.feed.complete_us
+        if reason := incident.recovery(scan, record.versions.place_of(incident.version), rules, (feed_us, now_us)):
+            self.former = incident if incident.severity == "critical" else self.former
+        elif feed_us - incident.raised_us >= rules.accept_after_days * DAY_US:
+            reason = f"has lasted {rules.accept_after_days} days, and is now taken as the usual level"
+            record.start_over(incident.began_slot)
+        else:
+            return []
+        self.incident, self.first_slot = None, feed_us // SLOT_US
+        return [Cleared(drop_subject(incident.version), reason)]
+
+    def _check_decay(self, rules: QualityRules) -> list[Verdict]:
+        trend, now_us = self.record.trend, self.record.feed.newest_us
+        if self.decay_raised_us is None:
+            decay = None if self.incident else trend.rise(rules)
+            if decay and trend.has_drifted(decay.usual_share, rules):
+                self.decay_raised_us = now_us
+                return [Raised(decay_finding(decay, self.name), "the Page-Hinkley test found a drift over weeks")]
+        elif now_us - self.decay_raised_us >= rules.accept_after_days * DAY_US:
+            self.decay_raised_us = None
+            trend.forget()
+            return [Cleared(decay_subject(self.name), "the last two weeks are now taken as the usual level")]
+        return []

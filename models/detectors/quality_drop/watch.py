@@ -1,0 +1,127 @@
+"""One app's detector. Signals wait in a buffer until the app's own stream says that a check is due."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+
+from models.alerts.lifecycle import Verdict
+from models.detectors.quality_drop.baseline import MIN_DAYS
+from models.detectors.quality_drop.platform import PlatformRecord
+from models.detectors.quality_drop.rules import QualityRules
+from models.detectors.quality_drop.signals import KINDS, SIGNAL, SLOT_US, Signals, is_loss
+from models.detectors.quality_drop.verdicts import PlatformWatch
+from models.events.actions import QUICK_US
+from models.events.arrays import Ints
+from models.events.releases import platform_of, version_of
+from models.time import DAY_US, HOUR_US, MINUTE_US
+
+_MAX_WAITING = 1024
+_MIN_LOSSES, _LOSSES_WHILE_LEARNING = 4, 30
+# A check is due after the losses that usually take this long, so checks come faster when more devices leave.
+_CALM_PACE_US, _UNEASY_PACE_US = HOUR_US, 10 * MINUTE_US
+
+
+class PlatformStatus(Struct, frozen=True):
+    platform: str
+    #: `no_data` is a platform that has reported no uninstall.
+    status: Literal["watching", "learning", "no_data"]
+    #: While learning, the earliest end. None if that has passed and only the number of uninstalls is lacking.
+    learning_until_us: int | None
+    #: The usual share gone within a day, by pattern (sd_u, du, pu), for those that have a baseline.
+    baselines: dict[str, float]
+
+
+class Watch(Struct, omit_defaults=True):
+    waiting: bytes = b""
+    losses_until_check: int = _LOSSES_WHILE_LEARNING
+    #: The names of the versions among the waiting signals, by code.
+    version_names: dict[int, str] = {}
+    #: Like the app's clock, but not moved by a few records from the future.
+    now_us: int = 0
+    platforms: dict[int, PlatformWatch] = {}
+
+    def try_to_queue(self, signals: bytes, losses: int) -> bool:
+        """The cheap path, which small apps nearly always take. False if a check falls due among these signals."""
+        if losses >= self.losses_until_check or len(self.waiting) + len(signals) >= _MAX_WAITING * SIGNAL.itemsize:
+            return False
+        self.waiting += signals
+        self.losses_until_check -= losses
+        return True
+
+    def run(self, new: bytes, platforms: list[str], rules: QualityRules) -> Iterator[tuple[int, Verdict]]:
+        """Make the checks that fall due. Each verdict comes with the index of the new signal that led to it."""
+        waited = len(self.waiting) // SIGNAL.itemsize
+        signals = np.frombuffer(self.waiting + new, SIGNAL)
+        losses = np.cumsum(is_loss(signals))
+        start, due = 0, self.losses_until_check + (int(losses[waited - 1]) if waited else 0)
+        while (last := min(int(losses.searchsorted(due)), start + _MAX_WAITING - 1)) < len(signals):
+            since_us = self.now_us
+            for verdict in self._check(signals[start : last + 1], platforms, rules):
+                yield last - waited, verdict
+            seen = int(losses[last]) - (int(losses[start - 1]) if start else 0)
+            start, due = last + 1, int(losses[last]) + self._pace(seen, self.now_us - since_us)
+
+        rest = signals[start:]
+        self.waiting, self.losses_until_check = rest.tobytes(), due - int(losses[-1])
+        codes = np.unique(version_of(rest["release"][rest["own"]])).tolist()
+        self.version_names = {code: self.version_names[code] for code in codes}
+
+    def remember(self, signals: Signals, platforms: list[str]) -> None:
+        """Signals from the past teach the baselines, and raise nothing."""
+        for watch, own in self._by_platform(signals, platforms):
+            watch.record.remember(own)
+
+    def _by_platform(self, signals: Signals, platforms: list[str]) -> Iterator[tuple[PlatformWatch, Signals]]:
+        platform = platform_of(signals["release"])
+        present = np.bincount(platform).nonzero()[0].tolist()
+        for index in present:
+            own = signals if len(present) == 1 else signals.take((platform == index).nonzero()[0])
+            if index not in self.platforms:
+                record = PlatformRecord.starting(int(own["at_us"].min()))
+                self.platforms[index] = PlatformWatch(platforms[index], record)
+            yield self.platforms[index], own
+
+    def _check(self, signals: Signals, platforms: list[str], rules: QualityRules) -> Iterator[Verdict]:
+        self.now_us = _steady_clock(self.now_us, signals["at_us"])
+        for watch, own in self._by_platform(signals, platforms):
+            watch.record.add(own, self.version_names, self.now_us, watch.incident.version if watch.incident else "")
+            if own["left"].any():
+                others = [other for other in self.platforms.values() if other is not watch]
+                yield from watch.check(rules, self.now_us, others)
+
+    def _pace(self, losses: int, span_us: int) -> int:
+        """How many losses to wait for, given that the last check took in `losses` over `span_us`."""
+        watches = self.platforms.values()
+        if not any(watch.record.has_baseline for watch in watches):
+            return _LOSSES_WHILE_LEARNING
+        pace_us = _UNEASY_PACE_US if any(watch.uneasy for watch in watches) else _CALM_PACE_US
+        wanted = losses * pace_us // max(span_us, 1)
+        # The clock stands still while a late feed catches up, which says nothing about the pace.
+        return max(_MIN_LOSSES, min(wanted, 4 * losses))
+
+    def statuses(self, platforms: list[str], clock_us: int) -> list[PlatformStatus]:
+        waiting = np.frombuffer(self.waiting, SIGNAL)
+        statuses = []
+        for index, name in enumerate(platforms):
+            own = waiting[platform_of(waiting["release"]) == index]
+            watch = self.platforms.get(index)
+            record = watch.record if watch else PlatformRecord.starting(int(own["at_us"].min()))
+            if record.has_baseline:
+                shares = {kind: usual.share for kind, usual in zip(KINDS, record.baselines, strict=True) if usual}
+                statuses.append(PlatformStatus(name, "watching", None, shares))
+            elif record.feed.newest_us or own["left"].any():
+                until_us = (record.first_day + MIN_DAYS) * DAY_US + QUICK_US
+                statuses.append(PlatformStatus(name, "learning", until_us if until_us > clock_us else None, {}))
+            else:
+                statuses.append(PlatformStatus(name, "no_data", None, {}))
+        return statuses
+
+
+def _steady_clock(now_us: int, times_us: Ints) -> int:
+    """Move on to the newest time, unless it stands far apart from nine tenths of the others."""
+    times_us = np.sort(times_us)
+    middle_us, trusted_us = times_us[len(times_us) // 2], times_us[len(times_us) * 9 // 10 - 1]
+    limit_us = max(now_us, trusted_us) + 2 * (trusted_us - middle_us) + SLOT_US
+    return max(now_us, int(times_us[times_us.searchsorted(limit_us, side="right") - 1]))

@@ -1,0 +1,42 @@
+"""A rise that has been reported, and what makes another one news."""
+
+from msgspec import Struct
+
+from models.alerts.lifecycle import Severity
+from models.detectors.review_spike.findings import Cause, Rise, Scope
+from models.issues import IssueEncoder
+from models.issues.embeddings import unpack
+
+# Parts of the likeness at which complaints share an issue. Within one issue, it takes little to be the same cause.
+_SAME_CAUSE, _SAME_CAUSE_IN_ISSUE = 0.75, 0.35
+
+
+class Spike(Struct):
+    subject: str
+    scope: Scope
+    severity: Severity
+    began_us: int
+    raised_us: int
+    issue_id: str = ""
+    #: The packed contrast of its cause.
+    contrast: bytes = b""
+    #: The issue's part of the complaints before it began.
+    usual_share: float = 0.0
+    calm_since_us: int | None = None
+    ended_us: int | None = None
+
+    def is_about(self, cause: Cause | None, issue_encoder: IssueEncoder) -> bool:
+        if cause is None or not self.contrast:
+            return cause is None and not self.contrast
+        limit = _SAME_CAUSE_IN_ISSUE if self.issue_id == cause.issue_id else _SAME_CAUSE
+        return bool(unpack(self.contrast, len(self.contrast))[0] @ cause.contrast >= limit * issue_encoder.same_issue)
+
+
+def is_news(rise: Rise, severity: Severity, alike: list[Spike]) -> bool:
+    """Whether a rise says more than the spikes on the same cause have said."""
+    if rise.scope == "regression":
+        return all(spike.ended_us for spike in alike)
+    if severity == "warning":
+        return not alike
+    paged = [spike for spike in alike if spike.severity == "critical"]
+    return rise.scope == "app" or all(spike.ended_us and spike.ended_us <= rise.start_us for spike in paged)

@@ -1,0 +1,1 @@
+"""Changes to a whole store that an operator asks for."""

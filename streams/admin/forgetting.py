@@ -1,0 +1,165 @@
+"""Delete what the store holds of one app, or of one review's words."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from sqlalchemy import Connection, delete, select, update
+
+from models.reviews.apply import ReviewState
+from models.reviews.review import MAX_COMPLAINT_RATING, Review
+from streams.alerting.delivery import REFUSED_BY
+from streams.alerting.notification import Pager
+from streams.alerting.triage import NotFound
+from streams.records import Reject
+from streams.store import Store, schema, states
+from streams.store.states import EVENT_STATES, REVIEW_STATES
+
+_REMOVED = "[removed]"
+_QUOTED_IN_TITLE = re.compile("(?<=^“).*(?=”)")
+
+Record = dict[str, Any]
+
+
+def forget_app(store: Store, app_id: str, now_us: int) -> None:
+    with store.transaction() as db:
+        reviews, events = REVIEW_STATES.lock(db, [app_id])[app_id], EVENT_STATES.lock(db, [app_id])[app_id]
+        if not (reviews.clock_us or events.clock_us):
+            raise NotFound(f"the store {store.name} has no app {app_id}")
+        # Whoever was paged must not be left with an alert that never ends.
+        for state in reviews, events:
+            Pager().save(db, state.alerts.resolve_all(app_id, state.clock_us, "the app's data was deleted"), now_us)
+        _rewrite_messages(db, app_id, _bare_resolution)
+        # A silent source's alert is about the monitor, and ends with the silence.
+        db.execute(
+            delete(schema.alerts).where(schema.alerts.c.app_id == app_id, schema.alerts.c.kind != "source_silent")
+        )
+        for table in schema.metadata.sorted_tables:
+            if "app_id" in table.c and table not in (schema.outbox, schema.alerts):
+                db.execute(delete(table).where(table.c.app_id == app_id))
+        _delete_rejects(db, app_id)
+
+
+def forget_review(store: Store, app_id: str, review_id: str) -> None:
+    """Its id, times and stars stay, so that a source which lists it again does not bring the words back."""
+    key = app_id, review_id
+    with store.transaction() as db:
+        state = REVIEW_STATES.lock(db, [app_id])[app_id]
+        ledger = states.load_ledger(db, [key])
+        if key not in ledger.reviews:
+            raise NotFound(f"the store {store.name} has no review {review_id} of {app_id}")
+        review = ledger.reviews[key]
+        ledger.reviews[key] = msgspec.structs.replace(review, text="", title="", language="", country="")
+        states.save_ledger(db, ledger, [key])
+
+        scored = states.load_predictions(db, [key]).get(key)
+        if scored and review.is_complaint and (issue := state.issues.find(scored.issue_id)):
+            issue.remove(review)
+            issue.expect(scored.prediction, -1)
+        own = schema.predictions.c
+        db.execute(delete(schema.predictions).where(own.app_id == app_id, own.review_id == review_id))
+
+        eraser = _Eraser(db, review)
+        _erase_in_state(state, eraser)
+        REVIEW_STATES.save(db, {app_id: state})
+        _erase_in_alerts(db, app_id, eraser)
+        _rewrite_messages(db, app_id, eraser.in_message)
+        _delete_rejects(db, app_id, review_id)
+
+
+class _Eraser:
+    """Takes a review's words out of quotes and titles, which are excerpts that do not name their review.
+
+    What it said before an edit is no longer stored. So if it was edited, an excerpt stays only if it comes from
+    another stored complaint.
+    """
+
+    def __init__(self, db: Connection, review: Review) -> None:
+        #: Nothing older can quote it.
+        self.since_us = review.posted_at_us
+        self._own = _folded(review.body)
+        self._others = _complaints_text(db, review.app_id) if review.updated_at_us > review.posted_at_us else None
+
+    def in_excerpt(self, text: str) -> str:
+        words = _folded(text.strip("…"))
+        is_own = words in self._own or (self._others is not None and words not in self._others)
+        return _REMOVED if words and is_own else text
+
+    def in_alert(self, title: str, evidence: Record) -> Record:
+        quotes = {"quotes": list(map(self.in_excerpt, evidence["quotes"]))} if "quotes" in evidence else {}
+        title = _QUOTED_IN_TITLE.sub(lambda quoted: self.in_excerpt(quoted[0]), title)
+        return {"title": title, "evidence": evidence | quotes}
+
+    def in_message(self, record: Record) -> Record:
+        return record | self.in_alert(record["title"], record["evidence"]) if "evidence" in record else record
+
+
+def _folded(text: str) -> str:
+    """A title's first letter has been through upper case, from which not every letter comes back as it was."""
+    return " ".join(text.split()).upper().casefold()
+
+
+def _complaints_text(db: Connection, app_id: str) -> str:
+    """The newest first, as most excerpts come from those."""
+    own = schema.reviews.c
+    query = select(own.title, own.text).where(own.app_id == app_id, own.rating <= MAX_COMPLAINT_RATING)
+    rows = db.execute(query.order_by(own.posted_at_us.desc()))
+    return "\n".join(_folded(f"{title} {text}") for title, text in rows)
+
+
+def _erase_in_state(state: ReviewState, eraser: _Eraser) -> None:
+    for issue in state.issues.issues:
+        if issue.last_seen_us >= eraser.since_us and not issue.is_renamed:
+            issue.title = eraser.in_excerpt(issue.title)
+    for row in state.spikes.recent.rows:
+        if row.at_us >= eraser.since_us:
+            row.text = eraser.in_excerpt(row.text)
+    for alert in state.alerts.open:
+        seen = alert.finding
+        alert.finding = msgspec.structs.replace(seen, **eraser.in_alert(seen.title, seen.evidence))
+
+
+def _erase_in_alerts(db: Connection, app_id: str, eraser: _Eraser) -> None:
+    alerts = schema.alerts
+    since_posting = select(alerts).where(alerts.c.app_id == app_id, alerts.c.at_us >= eraser.since_us)
+    for line in db.execute(since_posting).all():
+        erased = eraser.in_alert(line.title, line.evidence)
+        if erased != {"title": line.title, "evidence": line.evidence}:
+            db.execute(update(alerts).where(alerts.c.id == line.id, alerts.c.sequence == line.sequence), erased)
+
+
+def _bare_resolution(record: Record) -> Record | None:
+    return record | {"title": _REMOVED, "evidence": {}} if record.get("status") == "resolved" else None
+
+
+def _rewrite_messages(db: Connection, app_id: str, rewrite: Callable[[Record], Record | None]) -> None:
+    """Those that wait, and those that a destination refused. A message that is rewritten to None is deleted."""
+    outbox, rejects = schema.outbox, schema.rejects
+    names_app = rejects.c.record.contains(f'"app_id":{_quoted(app_id)}', autoescape=True)
+    is_refused = rejects.c.source.startswith(REFUSED_BY) & names_app
+    for text, is_own in (outbox.c.payload, outbox.c.app_id == app_id), (rejects.c.record, is_refused):
+        table = text.table
+        for row_id, stored in db.execute(select(table.c.id, text).where(is_own)).all():
+            record = msgspec.json.decode(stored)
+            if (rewritten := rewrite(record)) is None:
+                db.execute(delete(table).where(table.c.id == row_id))
+            elif rewritten != record:
+                data = msgspec.json.encode(rewritten)
+                db.execute(
+                    update(table).where(table.c.id == row_id), {text.name: data if table is outbox else data.decode()}
+                )
+
+
+def _delete_rejects(db: Connection, *ids: str) -> None:
+    """Those that name every one of these ids, and their dead letters that still wait."""
+    outbox, rejects, names = schema.outbox, schema.rejects, list(map(_quoted, ids))
+    db.execute(delete(rejects).where(*(rejects.c.record.contains(name, autoescape=True) for name in names)))
+    for row_id, payload in db.execute(select(outbox.c.id, outbox.c.payload).where(outbox.c.app_id == "")).all():
+        record = msgspec.json.decode(payload, type=Reject).record
+        if all(name in record for name in names):
+            db.execute(delete(outbox).where(outbox.c.id == row_id))
+
+
+def _quoted(name: str) -> str:
+    return msgspec.json.encode(name).decode()

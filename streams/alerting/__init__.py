@@ -1,0 +1,1 @@
+"""From stored alerts to people: notification, delivery, and what people do about them."""

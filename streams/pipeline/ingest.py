@@ -1,0 +1,76 @@
+"""What a live monitor is handed, and how that is packed into transactions."""
+
+from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
+from typing import NamedTuple, Self
+
+import numpy as np
+import polars as pl
+from msgspec.structs import replace
+
+from streams.clock import now_us
+from streams.pipeline.transaction import Span, refuse
+from streams.records import Batch, Reject, decode_json, split_votes
+from streams.records.checks import MAX_AHEAD_US
+
+_AHEAD = "it is dated more than 24 hours in the future"
+
+
+class RawRecords(NamedTuple):
+    """JSON records from one source. `notices` join their rejects."""
+
+    values: Sequence[bytes]
+    positions: Sequence[int]
+    source: str
+    span: Span | None = None
+    notices: Sequence[Reject] = ()
+
+
+class IngestBatch(NamedTuple):
+    """The records of one transaction. Those with `spans` are in the order of their sources and positions."""
+
+    batch: Batch
+    received_at_us: int
+    spans: Sequence[Span] = ()
+    is_history: bool = False
+
+    @classmethod
+    def of_raw(cls, inputs: Sequence[RawRecords]) -> Self:
+        """They are decoded as one, since a few records take as long as a few hundred."""
+        received_at_us, inputs = now_us(), sorted(inputs, key=attrgetter("source"))
+        values = list(chain.from_iterable(raw.values for raw in inputs))
+        decoded = decode_json(values, range(len(values)), "", received_at_us)
+
+        # So far a record's position is its place among them all.
+        owners = np.repeat(np.arange(len(inputs)), [len(raw.values) for raw in inputs])
+        sources = pl.Series([raw.source for raw in inputs], dtype=pl.Categorical).gather(owners)
+        positions = pl.concat(pl.Series(raw.positions, dtype=pl.Int64) for raw in inputs)
+        rows = decoded.records["position"]
+        records = decoded.records.with_columns(source=sources.gather(rows), position=positions.gather(rows))
+        rejects = [notice for raw in inputs for notice in raw.notices]
+        rejects += [replace(r, source=sources[r.position], position=positions[r.position]) for r in decoded.rejects]
+        spans = [raw.span for raw in inputs if raw.span]
+        return cls(Batch(split_votes(records, received_at_us), rejects), received_at_us, spans)
+
+    @classmethod
+    def of_history(cls, batch: Batch) -> Self:
+        """A file may hold any date, but in a live store one from the future would move its app's clock for good."""
+        received_at_us = now_us()
+        is_ahead = batch.records["at_us"] > received_at_us + MAX_AHEAD_US
+        refused = refuse(batch.records, (is_ahead & ~batch.records["carried"]).arg_true().to_list(), _AHEAD)
+        return cls(Batch(batch.records.filter(~is_ahead), [*batch.rejects, *refused]), received_at_us, is_history=True)
+
+    def starts(self) -> Sequence[int]:
+        """The first row of each record. A review and the count that it carries are one record."""
+        return self.batch.records["source", "position"].to_struct().rle_id().is_first_distinct().arg_true().to_list()
+
+    def halves(self) -> tuple[Self, Self]:
+        records, starts = self.batch.records, self.starts()
+        cut = starts[len(starts) // 2]
+        source, position = place = records["source", "position"].row(cut)
+        early = Batch(records[:cut], [r for r in self.batch.rejects if (r.source, r.position) < place])
+        late = Batch(records[cut:], [r for r in self.batch.rejects if (r.source, r.position) >= place])
+        before = [s._replace(end=position) if s.source == source else s for s in self.spans if s.source <= source]
+        after = [s._replace(start=position) if s.source == source else s for s in self.spans if s.source >= source]
+        return self._replace(batch=early, spans=before), self._replace(batch=late, spans=after)

@@ -1,0 +1,70 @@
+"""Play history through the pipeline, as fast as it goes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import polars as pl
+
+from streams.files.history import History, regrouped
+from streams.pipeline.transaction import Outcome
+from streams.records import Batch
+from streams.store import Store, statistics
+
+# Large batches spread the cost of loading each app's state. A review takes far more memory than an app event.
+BATCH_EVENTS = 200_000
+_EVENTS_PER_REVIEW = 8
+
+
+@contextmanager
+def scratch_store() -> Iterator[Store]:
+    with TemporaryDirectory(prefix="foreshock-") as folder, closing(Store.scratch(Path(folder, "replay.db"))) as store:
+        yield store
+
+
+def batches(history: History | Batch) -> Iterator[Batch]:
+    """The rejects, and then the records in batches of about equal load."""
+    yield Batch(rejects=history.rejects)
+    load = pl.when(pl.col("type") == "app_event").then(1).otherwise(_EVENTS_PER_REVIEW).cast(pl.Int64).cum_sum()
+    for records in regrouped(history.frames(), BATCH_EVENTS) if isinstance(history, History) else [history.records]:
+        start = 0
+        for length in records.select((load // BATCH_EVENTS).rle().struct.field("len")).to_series():
+            yield Batch(records.slice(start, length))
+            start += length
+
+
+class Outputs:
+    """The files of a replay. It writes the JSON Lines itself."""
+
+    NAMES = ("predictions", "alerts", "rejected", "apps")
+
+    def __init__(self, folder: Path) -> None:
+        self._paths = {name: folder / f"{name}.jsonl" for name in self.NAMES}
+        self.report, self.metrics = folder / "report.html", folder / "metrics.txt"
+
+    @property
+    def paths(self) -> Iterable[Path]:
+        return *self._paths.values(), self.report, self.metrics
+
+    def start(self) -> None:
+        for path in self._paths.values():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(b"")
+        # These are written last, or only on request, and must not stay over from another run.
+        for path in self.report, self.metrics:
+            path.unlink(missing_ok=True)
+
+    def add(self, outcome: Outcome) -> None:
+        self._append("predictions", [prediction.to_record() for prediction in outcome.predictions])
+        self._append("alerts", [alert.to_record() for alert in outcome.alerts])
+        self._append("rejected", outcome.rejects)
+
+    def finish(self, store: Store) -> None:
+        with store.reading() as db:
+            self._append("apps", [app.totals() for app in statistics.apps(db, statistics.app_ids(db))])
+
+    def _append(self, name: str, records: Iterable[object]) -> None:
+        with self._paths[name].open("ab") as file:
+            file.write(msgspec.json.Encoder().encode_lines(records))
