@@ -12,10 +12,10 @@ import polars as pl
 from polars import col
 
 from models.time import DAY_US
-from models.votes import load_model
 from streams.files import read_history
 from streams.pipeline.replay import batches, scratch_store
 from streams.pipeline.transaction import Pipeline
+from streams.vote_model import load_model
 
 KEY = ["app_id", "review_id"]
 

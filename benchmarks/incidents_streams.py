@@ -9,7 +9,7 @@ from models.detectors.review_spike import ReviewRules
 from models.issues import IssueEncoder
 from models.reviews.apply import AppStream, ReviewOutcome, ReviewState
 from models.reviews.review import Posted, Review
-from models.votes import load_model
+from streams.vote_model import load_model
 
 
 @dataclass

@@ -10,9 +10,9 @@ from votes_data import load_study
 
 from foreshock.training.progress import reporting
 from foreshock.training.results import HEADLINES, Results
-from models.votes import load_model
 from models.votes.classes import PROMINENT_CLASS
 from models.votes.learning.figures import Forecasts
+from streams.vote_model import load_model
 
 FOLDS = 4
 

@@ -15,8 +15,7 @@ from encoders.base import encode_all
 from encoders.distillation import build_tokenizer, distil, token_texts
 from encoders.transformer import Projection, TransformerEncoder
 from foreshock.training.progress import reporting
-from models.votes import load_model
-from models.votes.folder import STARTERS, save_model
+from streams.vote_model import STARTERS, load_model, save_model
 
 TEACHER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # With the tokenizer and both heads, this stays under 10 MB.

@@ -9,7 +9,7 @@ from votes_data import CachedBackbone, load_study
 
 from foreshock.training.progress import reporting
 from foreshock.training.results import HEADLINES, Results
-from models.votes import load_model
+from streams.vote_model import load_model
 
 
 def transformer_rows(study, cache):

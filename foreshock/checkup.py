@@ -18,7 +18,6 @@ from foreshock.settings import FILE, Settings
 from foreshock.web.guard import insist_on_token
 from models.events.state import EventState
 from models.reviews.apply import ReviewState
-from models.votes import load_model
 from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.sources.base import Source
@@ -26,6 +25,7 @@ from streams.sources.catalog import build_sources
 from streams.sources.health import source_health
 from streams.store import NoStore, Store, browsing, outbox, statistics
 from streams.store.statistics import App
+from streams.vote_model import load_model
 
 _APPS_SHOWN = 20
 

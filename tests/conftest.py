@@ -18,7 +18,7 @@ def no_own_settings(monkeypatch):
 
 @pytest.fixture(scope="session")
 def model():
-    from models.votes import load_model
+    from streams.vote_model import load_model
 
     return load_model("static", "cpu")
 

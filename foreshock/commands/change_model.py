@@ -15,9 +15,9 @@ def change_model(
 
     from foreshock import terminal
     from foreshock.settings import load_settings
-    from models.votes import load_model
     from streams.admin import model_change
     from streams.store import Store, browsing
+    from streams.vote_model import load_model
 
     settings = load_settings(store=store, device=device)
     vote_model = load_model(model, settings.device)

@@ -27,11 +27,11 @@ def demo(
     from foreshock.replaying import play_with_progress
     from foreshock.settings import load_settings
     from foreshock.web.server import listen
-    from models.votes import load_model
     from streams.files import read_history
     from streams.pipeline.replay import scratch_store
     from streams.pipeline.transaction import Pipeline
     from streams.simulator import demo_scenario, simulate
+    from streams.vote_model import load_model
 
     settings = load_settings(host=host, port=port, model=model, device=device)
     terminal.start_logging()

@@ -25,8 +25,8 @@ def evaluate(
     from foreshock.training.progress import reporting
     from foreshock.training.results import HEADLINES, Results
     from foreshock.training.workspace import writing
-    from models.votes import load_model
     from models.votes.learning.study import Study
+    from streams.vote_model import load_model
 
     settings = load_settings(model=model, device=device)
     vote_model = load_model(settings.model, settings.device)

@@ -26,11 +26,11 @@ def replay(
     from foreshock.replaying import play_with_progress
     from foreshock.settings import load_settings
     from foreshock.web.report import write_report
-    from models.votes import load_model
     from streams.alerting.delivery import deliver_all
     from streams.files.opening import protect_inputs
     from streams.pipeline.replay import Outputs, scratch_store
     from streams.pipeline.transaction import Routes
+    from streams.vote_model import load_model
 
     settings = load_settings(notify=notify or [], model=model, device=device)
     people, routes = [], Routes()

@@ -42,7 +42,7 @@ def train(
     from foreshock.training.history import read_vote_history
     from foreshock.training.progress import reporting
     from foreshock.training.workspace import Workspace, writing
-    from models.votes import load_model
+    from streams.vote_model import load_model
 
     require_torch("training")
     settings = load_settings(model=model, device=device)
@@ -50,8 +50,8 @@ def train(
     history = read_vote_history(files, read)
     terminal.show_rejects(history.rejects)
 
+    from foreshock.training.pprior import Recipe
     from foreshock.training.recipes import train_default, train_on_backbone, train_paper
-    from models.votes.learning.paper import Recipe
 
     with writing(out), reporting() as report:
         if recipe == "pprior":

@@ -8,14 +8,15 @@ from encoders.devices import Device
 from encoders.training import Run
 from encoders.transformer import Projection, TransformerEncoder
 from foreshock.training.history import VoteHistory
+from foreshock.training.pprior import Recipe, fit_paper
 from foreshock.training.workspace import Workspace
-from models.votes import VoteModel, load_model
+from models.votes import VoteModel
 from models.votes.classes import PROMINENT_CLASS
 from models.votes.learning.examples import Examples
-from models.votes.learning.paper import Recipe, fit_paper
 from models.votes.learning.study import Study
 from models.votes.paper import Classifier, PaperSettings
 from models.votes.prediction import Decisions
+from streams.vote_model import load_model
 
 _PROJECTION_SAMPLE = 5_000
 

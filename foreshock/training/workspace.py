@@ -10,7 +10,7 @@ import msgspec
 
 from foreshock.errors import ForeshockError
 from models.votes import VoteModel
-from models.votes.folder import save_model
+from streams.vote_model import save_model
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """Predict how many votes a complaint will gather."""
 
 from models.votes.explanation import Explanation
-from models.votes.folder import load_model
 from models.votes.memory import VoteMemory
 from models.votes.model import VoteModel
 from models.votes.prediction import Prediction
 
-__all__ = ["Explanation", "Prediction", "VoteMemory", "VoteModel", "load_model"]
+__all__ = ["Explanation", "Prediction", "VoteMemory", "VoteModel"]

@@ -1,7 +1,6 @@
 """What turns complaints into chances: the default vote space, or the paper's model."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from encoders.base import Vectors
@@ -26,5 +25,3 @@ class Head(Protocol):
 
     def drivers(self, inputs: Floats) -> dict[str, float]:
         """By what factor each kind of input multiplies the chance of prominence, against a typical complaint's."""
-
-    def save(self, folder: Path) -> None: ...

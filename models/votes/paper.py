@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
-from safetensors.numpy import load_file, save
 
 from encoders.base import Vectors
-from encoders.devices import Device, require_torch
+from encoders.devices import Device
 from models.reviews.review import Review
 from models.votes.classes import Floats, shares
+from models.votes.cpu_index import FaissIndex
 from models.votes.head import HeadOutput
-from models.votes.index import NeighbourIndex, build_index
+from models.votes.index import NeighbourIndex
 
 if TYPE_CHECKING:
     from encoders.backbone import Backbone
@@ -41,18 +40,6 @@ class PaperHead:
     index: NeighbourIndex
     live_radius: float | None = None
 
-    @classmethod
-    def load(cls, folder: Path, settings: PaperSettings, device: Device) -> Self:
-        require_torch("a PPrior model")
-        from encoders.backbone import Backbone
-
-        index = build_index(**load_file(folder / "index.safetensors"), device=device)
-        return cls(settings, Backbone.load(str(folder), device), index)
-
-    def save(self, folder: Path) -> None:
-        self.backbone.save(folder)
-        (folder / "index.safetensors").write_bytes(save({"points": self.index.points, "counts": self.index.counts}))
-
     @property
     def description(self) -> str:
         return f"PPrior on {self.backbone.hardware}"
@@ -71,3 +58,11 @@ class PaperHead:
     def drivers(self, inputs: Floats) -> dict[str, float]:
         """The text is its only input."""
         return {}
+
+
+def build_index(points: Vectors, counts: Vectors, device: Device) -> NeighbourIndex:
+    if device == "cpu":
+        return FaissIndex(points, counts)
+    from models.votes.gpu_index import TorchIndex
+
+    return TorchIndex(points, counts, device)

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
-from safetensors.numpy import load_file, save
 
 from encoders.base import Vectors
 from models.reviews.review import Review
@@ -67,16 +65,6 @@ class VoteSpace:
     settings: SpaceSettings
     network: Network
     prototypes: Prototypes
-
-    @classmethod
-    def load(cls, folder: Path, settings: SpaceSettings) -> Self:
-        arrays = load_file(folder / "head.safetensors")
-        prototypes = Prototypes(arrays.pop("prototypes"), arrays.pop("class_counts"))
-        return cls(settings, Network(**arrays), prototypes)
-
-    def save(self, folder: Path) -> None:
-        arrays = vars(self.network) | {"prototypes": self.prototypes.points, "class_counts": self.prototypes.counts}
-        (folder / "head.safetensors").write_bytes(save(arrays))
 
     @property
     def live_radius(self) -> float:

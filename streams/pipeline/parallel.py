@@ -20,7 +20,8 @@ from models.detectors.review_spike import ReviewRules
 from models.issues import IssueEncoder
 from models.reviews.apply import ReviewOutcome, ReviewState, Scored, apply_reviews
 from models.reviews.review import Change, Posted, ReviewKey, Voted
-from models.votes import VoteModel, load_model
+from models.votes import VoteModel
+from streams.vote_model import load_model
 
 _MAX_PROCESSES = 8
 # The work of a complaint and of its count, where a better review is 1. A shard under the least is not worth sending.

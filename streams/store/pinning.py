@@ -5,8 +5,9 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from foreshock.errors import ForeshockError
-from models.votes import VoteModel, load_model
+from models.votes import VoteModel
 from streams.store import Store, bulk, schema
+from streams.vote_model import load_model
 
 _NAME, _FINGERPRINT = "model_name", "model_fingerprint"
 _CHANGING = "changing"

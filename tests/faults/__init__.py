@@ -8,12 +8,12 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import func, select
 
-from models.votes import load_model
 from streams.pipeline.replay import scratch_store
 from streams.pipeline.transaction import Pipeline
 from streams.records import Batch, decode_json, split_votes
 from streams.simulator import App, Release, Scenario, simulate
 from streams.store import Store, schema, states, statistics
+from streams.vote_model import load_model
 from tests.product import close_to
 
 DAYS = 18

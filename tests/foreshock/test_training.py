@@ -11,7 +11,7 @@ from foreshock.errors import ForeshockError
 from foreshock.training.history import read_vote_history
 from foreshock.training.workspace import Workspace
 from models.time import DAY_US, rfc3339
-from models.votes import load_model
+from streams.vote_model import load_model
 from tests.records import read_lines, write_lines
 from tests.voting import planted, write_tiny_t5
 

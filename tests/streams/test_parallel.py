@@ -67,8 +67,8 @@ def test_a_killed_worker_is_a_clear_error(model):
 @pytest.mark.skipif(sys.platform != "linux", reason="it looks into /proc")
 def test_workers_end_with_a_parent_that_is_killed():
     script = """
-import os, models.votes, streams.pipeline.parallel
-with streams.pipeline.parallel.worker_pool(models.votes.load_model("static", "cpu"), 2) as two:
+import os, streams.vote_model, streams.pipeline.parallel
+with streams.pipeline.parallel.worker_pool(streams.vote_model.load_model("static", "cpu"), 2) as two:
     print(two.executor.submit(os.getpid).result(), flush=True)
     os.kill(os.getpid(), 9)
 """

@@ -8,7 +8,7 @@ from sentence_transformers import SentenceTransformer
 from benchmarks.speed.table import race
 from encoders.backbone import MAX_TOKENS, Backbone
 from encoders.base import unit_rows
-from models.votes import load_model
+from streams.vote_model import load_model
 
 
 def measure(bench):

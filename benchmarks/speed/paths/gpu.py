@@ -15,10 +15,9 @@ from benchmarks.speed.table import Row, race, rate
 from encoders.backbone import MAX_TOKENS, Backbone
 from encoders.base import unit_rows
 from foreshock.commands.train import PAPER_BACKBONE
-from models.votes import load_model
 from models.votes.classes import CLASS_COUNT
-from models.votes.index import build_index
-from models.votes.paper import PaperSettings
+from models.votes.paper import PaperSettings, build_index
+from streams.vote_model import load_model
 
 _NEIGHBOURS = PaperSettings().neighbours
 _TUNED_BATCH, _QUERIES_AT_ONCE = 512, 1_024

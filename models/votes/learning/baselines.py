@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 
 from encoders.base import Vectors
 from models.votes.classes import CLASS_COUNT, Floats, Mask, shares
-from models.votes.index import build_index
+from models.votes.cpu_index import FaissIndex
 from models.votes.learning.examples import BATCH_SIZE, Examples, training_steps
 from models.votes.paper import PaperSettings
 
@@ -36,7 +36,7 @@ def length_alone(task: Task) -> Floats:
 
 def frozen_neighbours(task: Task) -> Floats:
     counts = np.eye(CLASS_COUNT, dtype=np.float32)[task.examples.classes[task.training]]
-    index = build_index(task.vectors[task.training], counts)
+    index = FaissIndex(task.vectors[task.training], counts)
     return shares(index.vote_nearest(task.vectors[~task.training], PaperSettings().neighbours))
 
 

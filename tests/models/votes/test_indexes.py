@@ -5,10 +5,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from models.votes import gpu_index, index
+from models.votes import cpu_index, gpu_index
+from models.votes.cpu_index import FaissIndex
 from models.votes.gpu_index import TorchIndex
-from models.votes.index import FaissIndex, build_index
-from models.votes.paper import PaperHead, PaperSettings
+from models.votes.paper import PaperHead, PaperSettings, build_index
 from models.votes.prototypes import Prototypes
 
 RANDOM = np.random.default_rng(0)
@@ -20,7 +20,7 @@ DISTANCES = np.square(QUERIES[:, None] - POINTS).sum(axis=2)
 
 @pytest.fixture(params=["faiss", "torch", pytest.param("gpu", marks=pytest.mark.gpu)])
 def build(request, monkeypatch):
-    monkeypatch.setattr(index, "_MAX_MATCHES", 50_000)
+    monkeypatch.setattr(cpu_index, "_MAX_MATCHES", 50_000)
     monkeypatch.setattr(gpu_index, "_MAX_DISTANCES", 50_000)
     if request.param == "gpu":
         return partial(build_index, device=request.getfixturevalue("gpu"))

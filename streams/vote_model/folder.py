@@ -11,11 +11,11 @@ from encoders.base import Encoder
 from encoders.devices import Device, DeviceChoice, choose_device, require_torch
 from encoders.static import StaticEncoder
 from foreshock.errors import ForeshockError
-from models.votes.head import Head
 from models.votes.model import VoteModel
 from models.votes.paper import PaperHead, PaperSettings
 from models.votes.prediction import Decisions
 from models.votes.space import SpaceSettings, VoteSpace
+from streams.vote_model.heads import load_head, save_head
 
 FORMAT = 1
 MANIFEST = "model.json"
@@ -45,7 +45,7 @@ def load_model(name_or_folder: str | Path | None = None, device: DeviceChoice = 
     folder = STARTERS.get(name, Path(name))
     try:
         manifest = _read_manifest(folder)
-        encoder, head = _load_encoder(folder, manifest, hardware), _load_head(folder, manifest, hardware)
+        encoder, head = _load_encoder(folder, manifest, hardware), load_head(folder, manifest.head, hardware)
     except (OSError, msgspec.DecodeError, SafetensorError) as error:
         raise ForeshockError(f"cannot load the vote model in {folder}: {error}") from None
     fingerprint = hashlib.sha256(msgspec.json.encode(manifest)).hexdigest()[:16]
@@ -57,7 +57,7 @@ def save_model(model: VoteModel, folder: Path, trained_on: str) -> None:
     """Write into an empty folder."""
     assert isinstance(model.head, VoteSpace | PaperHead)
     model.encoder.save(folder)
-    model.head.save(folder)
+    save_head(model.head, folder)
     files = {path.name: _digest(path) for path in sorted(folder.iterdir())}
     manifest = Manifest(FORMAT, trained_on, model.encoder.backbone_name, model.head.settings, model.decisions, files)
     (folder / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)) + b"\n")
@@ -88,9 +88,3 @@ def _load_encoder(folder: Path, manifest: Manifest, device: Device) -> Encoder:
     from encoders.transformer import TransformerEncoder
 
     return TransformerEncoder.load(folder, manifest.backbone, device)
-
-
-def _load_head(folder: Path, manifest: Manifest, device: Device) -> Head:
-    if isinstance(manifest.head, SpaceSettings):
-        return VoteSpace.load(folder, manifest.head)
-    return PaperHead.load(folder, manifest.head, device)

@@ -13,9 +13,8 @@ from encoders.contrastive import PairSampler, contrast
 from encoders.training import Run
 from foreshock.errors import ForeshockError
 from models.votes.classes import CLASS_COUNT, PROMINENT_CLASS
-from models.votes.index import build_index
 from models.votes.learning.examples import Examples
-from models.votes.paper import PaperHead, PaperSettings
+from models.votes.paper import PaperHead, PaperSettings, build_index
 
 Task = Literal["binary", "five-class"]
 

@@ -7,8 +7,7 @@ import pytest
 
 from encoders.devices import choose_device
 from foreshock.errors import ForeshockError
-from models.votes import load_model
-from models.votes.folder import STARTERS
+from streams.vote_model import STARTERS, load_model
 
 
 @pytest.fixture
@@ -43,7 +42,7 @@ def test_a_damaged_folder_is_a_clear_error(folder, file, content, message):
 def test_without_a_gpu_the_default_is_static_and_light_and_asking_for_one_fails():
     with pytest.raises(ForeshockError, match="no GPU can be used"):
         load_model(None, "cuda")
-    script = "import sys; from models.votes import load_model; print(load_model().name, *sys.modules)"
+    script = "import sys; from streams.vote_model import load_model; print(load_model().name, *sys.modules)"
     name, *modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert name == "static"
     assert not {"torch", "scipy", "sklearn", "matplotlib"} & set(modules)
