@@ -67,7 +67,7 @@ def calm(player, reviews, rng):
     sources = [player.read(reviews.filter(app_id=app).tail(12_000)) for app in CALM_APPS]
     for per_day, days in CALM_SIZES.items():
         lines = [line for pairs in sources for line in calm_alerts(player, pairs, per_day, days, rng)]
-        fired = Counter(f"{line.severity} {line.evidence['scope']}" for line in lines)
+        fired = Counter(f"{line.severity} {line.evidence.scope}" for line in lines)
         print(f"{per_day:8.2f} complaints a day, {len(sources) * (days - 7) / 365:5.2f} app-years: {dict(fired)}")
     for per_day in WAVE_SIZES:
         waves = [calm_alerts(player, pairs, per_day, 14, rng, wave_days=2) for pairs in sources * 5]
@@ -82,7 +82,7 @@ def real(player, reviews, rng):
         started = time.process_time()
         _, lines = play(player.stream(app_id), pairs)
         seconds += time.process_time() - started
-        fired.update((line.severity, line.evidence["scope"]) for line in lines)
+        fired.update((line.severity, line.evidence.scope) for line in lines)
         weeks += own["posted_at"].dt.truncate("1w").n_unique()
     print(f"{reviews.height:,} reviews in {seconds:.1f} s; {weeks:,} app-weeks with a review")
     for (severity, scope), count in sorted(fired.items()):
@@ -124,7 +124,7 @@ def first_report(stream, pairs, lent, rng):
             review = replace(review, text=other.text)
             openings.append(" ".join(other.text.split())[:60])
         for line in play(stream, [(review, embedding)])[1]:
-            if sum(quote[:60] in openings for quote in line.evidence["quotes"]) >= 2:
+            if sum(quote[:60] in openings for quote in line.evidence.quotes) >= 2:
                 return len(openings)
     return np.inf
 

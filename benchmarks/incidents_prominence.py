@@ -32,7 +32,7 @@ def replay(reviews, model):
         for outcome in map(pipeline.process, batches(read_history([path]))):
             filed += [(s.app_id, s.prediction.review_id, s.issue_id) for s in outcome.predictions]
             warnings += [
-                {"app_id": line.app_id, "at_us": line.at_us} | line.evidence
+                {"app_id": line.app_id, "at_us": line.at_us} | line.to_record()["evidence"]
                 for line in outcome.alerts
                 if (line.kind, line.status) == ("prominent_issue", "firing")
             ]

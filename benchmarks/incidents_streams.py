@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from models.detectors.protocols import ReviewContext
 from models.detectors.review_spike import ReviewRules
 from models.issues import IssueEncoder
-from models.reviews.apply import AppStream, ReviewOutcome, ReviewState
+from models.reviews.apply import AppStream, ReviewOutcome
 from models.reviews.review import Posted, Review
+from models.reviews.state import ReviewState
 from streams.vote_model import load_model
 
 
@@ -40,14 +42,19 @@ class Player:
         return [(review, next(embeddings) if review.is_complaint else None) for review in reviews]
 
     def stream(self, app_id, state=None):
-        return AppStream(app_id, state or ReviewState(), self.issue_encoder, ReviewRules(), ReviewOutcome())
+        return AppStream(
+            app_id, ReviewContext(state or ReviewState(), self.issue_encoder, ReviewRules()), ReviewOutcome()
+        )
 
 
 def play(stream, pairs):
-    """Each review's issue, and the lines that they fire."""
+    """Each review's issue, and the alerts that they fire."""
     stream.outcome.alerts.clear()
-    issues = [stream.post(Posted(review), embedding) for review, embedding in pairs]
-    return issues, [line for line in stream.outcome.alerts if line.status == "firing"]
+    issues = []
+    for review, embedding in pairs:
+        stream.detect(seen := stream.post(Posted(review), embedding, None))
+        issues.append(seen.issue)
+    return issues, [event for event in stream.outcome.alerts if event.status == "firing"]
 
 
 def quantile(values, share):

@@ -6,18 +6,20 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from sqlalchemy import Connection
 
 from foreshock.errors import ForeshockError
 from foreshock.notify.channel import Channel
 from foreshock.notify.routing import channels
-from foreshock.readiness import lacks
 from foreshock.settings import FILE, Settings
 from foreshock.web.guard import insist_on_token
+from models.alerts.evidence import Kind
+from models.alerts.kinds import alert_kind
+from models.detectors.protocols import Readiness
 from models.events.state import EventState
-from models.reviews.apply import ReviewState
+from models.reviews.state import ReviewState
 from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.sources.base import Source
@@ -129,5 +131,6 @@ def _troubles(db: Connection, sources: Sequence[Source]) -> Iterator[tuple[str, 
 
 def _can_fire(app: App, sources: Sequence[Source]) -> Iterator[Result]:
     streams = {stream for source in sources if source.app_id in (app.app_id, source.name) for stream in source.gives}
-    for kind, lack in lacks(app, streams).items():
+    for kind in get_args(Kind):
+        lack = alert_kind(kind).needs(Readiness(app.reviews, app.events, streams))
         yield Result("note" if lack else "ok", app.app_id, f"{kind} needs {lack}" if lack else f"{kind} can fire")

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from msgspec import structs
+
 from foreshock.terminal import console, say, show_alert
 from foreshock.times import moment
 from models.alerts.lifecycle import Status
@@ -57,7 +59,7 @@ def _print_life(lines: list[Standing], muted: Mutes) -> None:
     for standing in lines:
         show_alert(standing.line)
         say(f"  {standing.line.reason}; {_notes(standing, muted)}")
-    for name, value in lines[-1].line.evidence.items():
+    for name, value in structs.asdict(lines[-1].line.evidence).items():
         for item in value if name == "quotes" else [value]:
             if item is not None:
                 say(f"{name}: {item}")
@@ -80,7 +82,7 @@ def _notes(standing: Standing, muted: Mutes) -> str:
     notes = [REASONS[standing.decision]]
     if standing.sent_as:
         notes.append(f"told: {', '.join(standing.destinations) or 'no destination is set'}")
-    if issue_id := standing.line.evidence.get("issue_id"):
+    if issue_id := standing.line.evidence.about.issue_id:
         notes.append(f"issue {issue_id}")
     if standing.related:
         notes.append(f"related to {', '.join(standing.related)}")

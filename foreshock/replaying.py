@@ -15,9 +15,10 @@ from streams.clock import now_us
 from streams.files.history import History
 from streams.pipeline.ingest import IngestBatch
 from streams.pipeline.live import Monitor
+from streams.pipeline.outcome import Outcome
 from streams.pipeline.parallel import worker_pool
 from streams.pipeline.replay import batches
-from streams.pipeline.transaction import Outcome, Pipeline
+from streams.pipeline.transaction import Pipeline
 from streams.records import Batch, Reject, Tally
 
 _WEEK_US = 7 * DAY_US

@@ -20,7 +20,9 @@ from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.kafka.publishing import OutputTopic, publishing
 from streams.pipeline.live import Monitor
-from streams.pipeline.transaction import Outcome, Pipeline, Routes
+from streams.pipeline.outcome import Outcome
+from streams.pipeline.table import Output
+from streams.pipeline.transaction import Pipeline, Routes
 from streams.sources.catalog import build_sources
 from streams.sources.health import retire_sources
 from streams.sources.polling import Intake, Poller
@@ -39,15 +41,15 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
     people = routing.channels(settings.notify, settings.destinations, settings.public_url, known)
     like_rates = settings.like_rates()
     async with AsyncExitStack() as stack:
-        topics: list[OutputTopic] = []
+        topics: dict[Output, OutputTopic] = {}
         publisher = None
         if cluster := settings.cluster:
             await cluster.create_topics((*INPUTS, *OUTPUTS))
             publisher = await stack.enter_async_context(publishing(cluster))
-            topics = [OutputTopic(publisher, output) for output in OUTPUTS]
-        routes = replace(Routes(*([topic.name] for topic in topics)), people=routing.people(people))
+            topics = {output: OutputTopic(publisher, output) for output in OUTPUTS}
+        routes = Routes(topics={output: topic.name for output, topic in topics.items()}, people=routing.people(people))
         monitor = stack.enter_context(closing(Monitor(replace(pipeline, routes=routes))))
-        couriers = [Courier(monitor.store, destination) for destination in (*topics, *people)]
+        couriers = [Courier(monitor.store, destination) for destination in (*topics.values(), *people)]
         worker = _worker(cluster, monitor) if cluster else None
 
         source_names = [source.name for source in sources]

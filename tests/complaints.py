@@ -7,8 +7,9 @@ import msgspec
 
 from models.detectors.review_spike import ReviewRules
 from models.issues import IssueEncoder
-from models.reviews.apply import ReviewState, apply_reviews
+from models.reviews.apply import apply_reviews
 from models.reviews.review import Posted, Review
+from models.reviews.state import ReviewState
 from models.time import DAY_US, SECOND_US, rfc3339
 from tests.records import APP, START
 

@@ -11,10 +11,11 @@ from prometheus_client.registry import Collector
 from foreshock.metrics import catalogue, stored
 from foreshock.metrics.catalogue import Definition
 from foreshock.metrics.stored import Sample
-from models.alerts.lifecycle import Kind, Severity, Status
+from models.alerts.evidence import Kind
+from models.alerts.lifecycle import Severity, Status
 from models.ranking.model import LikeRateModel
 from streams.alerting.delivery import Courier
-from streams.pipeline.transaction import Outcome
+from streams.pipeline.outcome import Outcome
 from streams.store import Store, StoreUnavailable, browsing, statistics
 
 Lag = Callable[[], Mapping[tuple[str, int], int]]

@@ -7,7 +7,8 @@ from sqlalchemy import Connection
 
 from foreshock.metrics import catalogue
 from foreshock.metrics.catalogue import MAX_PLATFORMS, Definition
-from models.alerts.lifecycle import Kind, Severity
+from models.alerts.evidence import Kind
+from models.alerts.lifecycle import Severity
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US, SECOND_US
 from streams.sources.health import source_health

@@ -17,6 +17,7 @@ import msgspec
 
 from foreshock.errors import ForeshockError
 from foreshock.notify.notice import Notice
+from models.alerts.evidence import SilenceEvidence
 from models.alerts.lifecycle import AlertEvent, Severity
 from models.alerts.paging import Standing
 from models.time import SECOND_US
@@ -48,9 +49,8 @@ class Channel(Destination):
 
     async def test(self) -> None:
         now, title = now_us(), "Test message from `foreshock check`: nothing is wrong"
-        fired = AlertEvent(
-            f"test-{now:x}", 0, "source_silent", "firing", self.severities[0], "test", now, title, {}, "a test"
-        )
+        evidence = SilenceEvidence("test", None, None, None)
+        fired = AlertEvent(f"test-{now:x}", 0, "firing", self.severities[0], "test", now, title, evidence, "a test")
         for line in fired, msgspec.structs.replace(fired, sequence=1, status="resolved"):
             await self.tell(Notice(Standing(line, now, "sent").to_message(), now))
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from foreshock.text import plain
 from foreshock.times import microseconds
-from models.detectors.review_spike.findings import duration
-from models.time import HOUR_US
+from models.alerts.evidence import About, Evidence
+from models.alerts.kinds import read_evidence
+from models.wording import duration
 
 _QUOTES = 3
 
@@ -29,15 +30,13 @@ class Notice:
 
     @property
     def facts(self) -> list[str]:
-        record, evidence = self.record, self.record["evidence"]
-        release = (record["app_id"], evidence.get("platform"), evidence.get("app_version"))
-        lines = [f"App: {' '.join(filter(None, release))}"]
-        if self.is_firing and record["kind"] == "review_spike":
-            window = duration(int(evidence["window_hours"] * HOUR_US))
-            lines.append(f"Complaints: {evidence['observed']:,} in {window}, usually {evidence['usual']:,g}")
+        record, about = self.record, self._about
+        lines = [f"App: {' '.join(filter(None, (record['app_id'], about.platform, about.app_version)))}"]
+        if self.is_firing and self._evidence:
+            lines += self._evidence.facts()
         lines.append(f"Why: {record['reason']}")
-        if self.is_firing and evidence.get("began_at"):
-            lines.append(f"Began: {self._when(evidence['began_at'])}")
+        if self.is_firing and about.began_at:
+            lines.append(f"Began: {self._when(about.began_at)}")
         lines.append(f"Evidence up to: {self._when(record['at'])}")
         if record.get("related"):
             lines.append(f"Related alerts: {', '.join(record['related'])}")
@@ -45,7 +44,7 @@ class Notice:
 
     @property
     def quotes(self) -> list[str]:
-        quotes = self.record["evidence"].get("quotes", ()) if self.is_firing else ()
+        quotes = self._about.quotes if self.is_firing else ()
         return [f"“{plain(quote)}”" for quote in quotes[:_QUOTES]]
 
     @property
@@ -55,6 +54,15 @@ class Notice:
     @property
     def body(self) -> str:
         return "\n".join([*self.facts, *self.quotes])
+
+    @property
+    def _evidence(self) -> Evidence | None:
+        """None once the app's data has been deleted."""
+        return read_evidence(self.record["kind"], self.record["evidence"]) if self.record["evidence"] else None
+
+    @property
+    def _about(self) -> About:
+        return self._evidence.about if self._evidence else About()
 
     def _when(self, time: str) -> str:
         moment = datetime.fromisoformat(time)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from foreshock.web import wording
 from foreshock.web.views.trends import AlertMark, Series, Trends
+from models.wording import number, percent
 
 _MAX_TIME_TICKS = 4
 _TICK_HOURS = (6, 12, 24, 48, 96, 168, 336, 720, 1440, 2160, 4380, 8760, 17520)
@@ -53,13 +54,13 @@ def charts(trends: Trends) -> Iterator[Chart]:
     per_step = f"per {wording.step(trends.step_seconds)}"
     on_reviews = [mark for mark in trends.alerts if mark.kind in ("review_spike", "prominent_issue")]
     on_events = [mark for mark in trends.alerts if mark.kind == "quality_drop"]
-    yield _chart(trends, "Complaints", per_step, trends.complaints, wording.number, on_reviews, as_bars=True)
+    yield _chart(trends, "Complaints", per_step, trends.complaints, number, on_reviews, as_bars=True)
     critical = [mark for mark in on_reviews if mark.severity == "critical"]
-    yield _chart(trends, "Rating", "mean stars", trends.rating, wording.number, critical, levels=[1, 2, 3, 4, 5])
+    yield _chart(trends, "Rating", "mean stars", trends.rating, number, critical, levels=[1, 2, 3, 4, 5])
     for platform, series in trends.sd_u.items():
         if _present(series.values):
             title = f"SD-U on {platform}" if platform else "SD-U"
-            yield _chart(trends, title, "installs gone in a day", series, wording.percent, on_events)
+            yield _chart(trends, title, "installs gone in a day", series, percent, on_events)
 
 
 def _chart(
@@ -153,7 +154,7 @@ def _spaced(releases: list[Label]) -> list[Label]:
 
 def _readings(trends: Trends, series: Series, spell: Callable[[float], str]) -> Iterator[str]:
     step = timedelta(seconds=trends.step_seconds)
-    for number, (value, usual) in enumerate(zip(series.values, series.usual, strict=True)):
-        at = trends.start + number * step
+    for index, (value, usual) in enumerate(zip(series.values, series.usual, strict=True)):
+        at = trends.start + index * step
         reading = f"{wording.day(at) if step.days else wording.minute(at)}: "
         yield reading + ("no data" if value is None else spell(value)) + (f", usually {spell(usual)}" if usual else "")

@@ -10,7 +10,7 @@ from foreshock.web.answers import json_answer
 from foreshock.web.openapi import JsonRoutes
 from streams.pipeline.ingest import RawRecords
 from streams.pipeline.live import Monitor
-from streams.pipeline.transaction import Outcome
+from streams.pipeline.outcome import Outcome
 from streams.records import Reject
 
 RECORDS_PATH = "/api/records"

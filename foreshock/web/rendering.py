@@ -11,6 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from foreshock.web import charts, wording
+from models.alerts.kinds import alert_kind
+from models.wording import counted, number, percent
 
 _ASSETS = {name: files("foreshock.web").joinpath(f"assets/page.{name}").read_text("utf-8") for name in ("css", "js")}
 _HASHES = {name: f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'" for name, text in _ASSETS.items()}
@@ -44,8 +46,9 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    spellings = wording.number, wording.percent, wording.counted, wording.day, wording.minute, wording.span, wording.ago
+    spellings = number, percent, counted, wording.day, wording.minute, wording.span, wording.ago
     templates.filters |= {spell.__name__: spell for spell in (*spellings, charts.charts, charts.sparkline)}
     templates.tests["simulated"] = lambda app_id: app_id.startswith("simulated.")
+    templates.globals["alert_kind"] = alert_kind
     templates.globals |= {name: Markup(text) for name, text in _ASSETS.items()}
     return templates

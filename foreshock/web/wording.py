@@ -1,29 +1,9 @@
-"""Figures and times as people read them. All times are UTC."""
+"""Times as people read them, in UTC."""
 
 from datetime import datetime, timedelta
 
-from models.detectors.review_spike.findings import duration
 from models.time import SECOND_US
-
-
-def number(value: float) -> str:
-    """
-    >>> [number(value) for value in (12345, 31.5, 3.04, 0.27)]
-    ['12,345', '32', '3', '0.3']
-    """
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{round(value, 1):g}"
-
-
-def percent(share: float) -> str:
-    """
-    >>> [percent(share) for share in (0.314, 0.0266, 0.0002, 0)]
-    ['31%', '2.7%', '<0.1%', '0%']
-    """
-    return "<0.1%" if 0 < share < 0.0005 else f"{number(100 * share)}%"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{number(count)} {noun}{'' if number(count) == '1' else 's'}"
+from models.wording import duration
 
 
 def day(at: datetime) -> str:

@@ -1,13 +1,13 @@
-"""The alert life cycle. Detectors report what they see; the book decides what is news."""
+"""The alert life cycle. Detectors report what they see, and only what is news becomes an event."""
 
 from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from models.alerts.evidence import AnyEvidence, Kind
 from models.time import rfc3339
 
-Kind = Literal["prominent_issue", "review_spike", "quality_drop", "source_silent"]
 Severity = Literal["warning", "critical"]
 Status = Literal["firing", "resolved"]
 
@@ -15,11 +15,14 @@ Status = Literal["firing", "resolved"]
 class Finding(Struct, frozen=True):
     """What a detector sees now. Findings of one kind about one `subject` belong to one alert."""
 
-    kind: Kind
     subject: str
     severity: Severity
     title: str
-    evidence: dict[str, Any]
+    evidence: AnyEvidence
+
+    @property
+    def kind(self) -> Kind:
+        return self.evidence.kind
 
 
 class Raised(NamedTuple):
@@ -36,18 +39,21 @@ Verdict = Raised | Cleared
 
 
 class AlertEvent(Struct, frozen=True):
-    """One line in an alert's life: it fired, escalated or resolved."""
+    """One step in an alert's life: it fired, escalated or resolved."""
 
     id: str
     sequence: int
-    kind: Kind
     status: Status
     severity: Severity
     app_id: str
     at_us: int
     title: str
-    evidence: dict[str, Any]
+    evidence: AnyEvidence
     reason: str
+
+    @property
+    def kind(self) -> Kind:
+        return self.evidence.kind
 
     def to_record(self) -> dict[str, Any]:
         return {
@@ -59,7 +65,7 @@ class AlertEvent(Struct, frozen=True):
             "app_id": self.app_id,
             "at": rfc3339(self.at_us),
             "title": self.title,
-            "evidence": self.evidence,
+            "evidence": structs.asdict(self.evidence),
             "reason": self.reason,
         }
 
@@ -79,6 +85,9 @@ class OpenAlerts(Struct):
 
     def find(self, kind: Kind, subject: str) -> OpenAlert | None:
         return next((a for a in self.open if a.finding.kind == kind and a.finding.subject == subject), None)
+
+    def about_issue(self, *issue_ids: str) -> list[OpenAlert]:
+        return [alert for alert in self.open if alert.finding.evidence.about.issue_id in issue_ids]
 
     def announce(self, app_id: str, at_us: int, kind: Kind, verdict: Verdict) -> AlertEvent | None:
         if isinstance(verdict, Raised):
@@ -101,7 +110,7 @@ class OpenAlerts(Struct):
             alert.finding = finding
         else:
             return None
-        return _line(alert, app_id, "firing", at_us, reason)
+        return _event(alert, app_id, "firing", at_us, reason)
 
     def resolve_all(self, app_id: str, at_us: int, reason: str) -> list[AlertEvent]:
         return [self.resolve(app_id, at_us, alert, reason) for alert in list(self.open)]
@@ -109,11 +118,9 @@ class OpenAlerts(Struct):
     def resolve(self, app_id: str, at_us: int, alert: OpenAlert, reason: str) -> AlertEvent:
         self.open.remove(alert)
         alert.sequence += 1
-        return _line(alert, app_id, "resolved", max(at_us, alert.opened_at_us), reason)
+        return _event(alert, app_id, "resolved", max(at_us, alert.opened_at_us), reason)
 
 
-def _line(alert: OpenAlert, app_id: str, status: Status, at_us: int, reason: str) -> AlertEvent:
+def _event(alert: OpenAlert, app_id: str, status: Status, at_us: int, reason: str) -> AlertEvent:
     seen = alert.finding
-    return AlertEvent(
-        alert.id, alert.sequence, seen.kind, status, seen.severity, app_id, at_us, seen.title, seen.evidence, reason
-    )
+    return AlertEvent(alert.id, alert.sequence, status, seen.severity, app_id, at_us, seen.title, seen.evidence, reason)

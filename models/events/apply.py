@@ -162,9 +162,9 @@ def _detect(
     alerts = []
     for (app_id, state), (start, end), lost in zip(apps.items(), pairwise(bounds), losses, strict=True):
         own = packed[start * SIGNAL.itemsize : end * SIGNAL.itemsize]
-        if not state.watch.try_to_queue(own, lost):
-            for index, verdict in state.watch.run(own, state.platforms, rules(app_id)):
-                if alert := state.alerts.announce(app_id, int(clock_us[start + index]), "quality_drop", verdict):
+        for detector in state.detectors():
+            for index, verdict in detector.observe(own, lost, state.platforms, rules(app_id)):
+                if alert := state.alerts.announce(app_id, int(clock_us[start + index]), detector.kind, verdict):
                     alerts.append(alert)
     return alerts
 

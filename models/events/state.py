@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct, field
 
+from models.alerts.kinds import EventDetectors
 from models.alerts.lifecycle import OpenAlerts
-from models.detectors.quality_drop.watch import PlatformStatus, Watch
+from models.detectors.quality_drop.watch import PlatformStatus
 
 
 class Totals(Struct):
@@ -29,7 +30,7 @@ class Totals(Struct):
         self.ud += ud
 
 
-class EventState(Struct):
+class EventState(EventDetectors):
     #: The time of the newest accepted event, or 0 before any.
     clock_us: int = 0
     #: The same for each lane that has carried the app's events.
@@ -40,7 +41,10 @@ class EventState(Struct):
     patterns: dict[int, int] = {}
     #: The platforms seen, in the order that release codes refer to.
     platforms: list[str] = []
-    watch: Watch = field(default_factory=Watch)
+
+    @property
+    def records(self) -> int:
+        return self.totals.installs + self.totals.updates + self.totals.uninstalls
 
     def quality(self) -> list[PlatformStatus]:
         """For each platform: whether the detector is watching or still learning, until when, and its baselines."""

@@ -80,7 +80,7 @@ class IssueIndex(Struct, omit_defaults=True):
     def is_full(self) -> bool:
         return len(self.issues) >= MAX_ISSUES
 
-    def retire(self, in_use: Collection[str]) -> None:
+    def retire(self, in_use: Collection[str | None]) -> None:
         """Forget the issues that are smallest and longest unseen."""
         spare = [issue for issue in self.issues[:-_SHELTERED] if issue.id not in in_use]
         retired = {issue.id for issue in sorted(spare, key=self._worth)[:_RETIRED_AT_ONCE]}

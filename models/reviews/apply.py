@@ -4,40 +4,16 @@ from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Self
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from models.alerts.lifecycle import AlertEvent, Kind, OpenAlerts, Verdict
-from models.detectors import prominent_issue
-from models.detectors.review_spike import FRESH_US, Complaint, ReviewRules, SpikeWatch
-from models.detectors.review_spike.recent import Recent
-from models.issues import Embedding, Issue, IssueEncoder, IssueIndex
-from models.reviews.review import MAX_COMPLAINT_RATING, Change, Posted, Review, ReviewKey, posts_complaint
-from models.votes import Prediction, VoteMemory, VoteModel
-
-
-class ReviewState(Struct):
-    clock_us: int = 0
-    reviews: int = 0
-    votes: VoteMemory = field(default_factory=VoteMemory)
-    alerts: OpenAlerts = field(default_factory=OpenAlerts)
-    issues: IssueIndex = field(default_factory=IssueIndex)
-    spikes: SpikeWatch = field(default_factory=SpikeWatch)
-    warnings: prominent_issue.Budget = field(default_factory=prominent_issue.Budget)
-
-    def close_issue(self, app_id: str, issue_id: str, reason: str) -> list[AlertEvent]:
-        """Resolve the alerts that an issue drives."""
-        self.spikes.close(issue_id, self.clock_us)
-        driven = [alert for alert in self.alerts.open if alert.finding.evidence["issue_id"] in self._aliases(issue_id)]
-        return [self.alerts.resolve(app_id, self.clock_us, alert, reason) for alert in driven]
-
-    def change_model(self, app_id: str, issue_encoder: IssueEncoder, votes: VoteMemory) -> list[AlertEvent]:
-        """Drop every vector of the old encoder. Issues keep their ids and marks, and the counts their baselines."""
-        self.votes, self.spikes.recent, self.spikes.spikes = votes, Recent(), []
-        self.issues.read_anew(issue_encoder)
-        return self.alerts.resolve_all(app_id, self.clock_us, "the model was changed")
-
-    def _aliases(self, issue_id: str) -> set[str]:
-        return {issue.id for issue in self.issues.issues if issue_id in (issue.id, issue.merged_into)}
+from models.alerts.evidence import Kind
+from models.alerts.lifecycle import AlertEvent, Verdict
+from models.detectors.protocols import Observation, ReviewContext
+from models.detectors.review_spike import ReviewRules
+from models.issues import Embedding, IssueEncoder
+from models.reviews.review import MAX_COMPLAINT_RATING, Change, Posted, ReviewKey, Voted, posts_complaint
+from models.reviews.state import ReviewState
+from models.votes import Prediction, VoteModel
 
 
 class Scored(Struct, frozen=True, gc=False):
@@ -89,7 +65,10 @@ def apply_reviews(
     predictions = model.predict(memories, known, changes, vectors)
 
     outcome, newest, embeddings = ReviewOutcome(), dict(earlier), iter(issue_encoder.embeddings(texts, vectors))
-    apps = {app_id: AppStream(app_id, state, issue_encoder, rules(app_id), outcome) for app_id, state in states.items()}
+    apps = {
+        app_id: AppStream(app_id, ReviewContext(state, issue_encoder, rules(app_id)), outcome)
+        for app_id, state in states.items()
+    }
     for place, (change, prediction) in enumerate(zip(changes, predictions, strict=True)):
         review = change.review
         embedding = next(embeddings) if posts_complaint(change) else None
@@ -100,78 +79,65 @@ def apply_reviews(
     return outcome
 
 
-class AppStream(Struct):
+class AppStream:
     """Takes one app's changes, one at a time, so that nothing depends on where a batch ends."""
 
-    app_id: str
-    state: ReviewState
-    issue_encoder: IssueEncoder
-    rules: ReviewRules
-    outcome: ReviewOutcome
+    def __init__(self, app_id: str, context: ReviewContext, outcome: ReviewOutcome) -> None:
+        self.app_id, self.context, self.outcome = app_id, context, outcome
+        self.state = context.state
+        self._detectors = self.state.detectors()
 
     def apply(
         self, change: Change, embedding: Embedding | None, prediction: Prediction | None, earlier: Scored | None
     ) -> Scored | None:
         """`earlier` is the review's last prediction. Return its new one."""
-        review, state = change.review, self.state
-        former = state.issues.find(earlier.issue_id) if earlier and (prediction or isinstance(change, Posted)) else None
         if isinstance(change, Posted):
-            if earlier and former and change.replaces and change.replaces.is_complaint:
-                former.remove(change.replaces)
-                former.expect(earlier.prediction, -1)
-            issue = self.post(change, embedding, was_counted=earlier is not None)
-            issue_id, now_us = issue.id if issue else None, state.clock_us
+            seen = self.post(change, embedding, earlier)
+            issue_id = seen.issue.id if seen.issue else None
         elif earlier and prediction:
-            issue, issue_id = former, former.id if former else earlier.issue_id
-            now_us = max(state.clock_us, change.count.observed_at_us)
-            if issue:
-                issue.expect(earlier.prediction, -1)
+            seen = self._recount(change, earlier)
+            issue_id = seen.issue.id if seen.issue else earlier.issue_id
         else:
             return None
+        if seen.issue and prediction:
+            seen.issue.expect(prediction, 1)
+        seen.prediction = prediction
+        self.detect(seen)
         if prediction is None:
             return None
-        if issue:
-            issue.expect(prediction, 1)
-            self._warn(issue, review, prediction, now_us)
         self.outcome.predictions.append(scored := Scored(prediction, issue_id))
         return scored
 
-    def post(self, change: Posted, embedding: Embedding | None, was_counted: bool = False) -> Issue | None:
-        review, state = change.review, self.state
+    def post(self, change: Posted, embedding: Embedding | None, earlier: Scored | None) -> Observation:
+        review, replaced, state = change.review, change.replaces, self.state
+        if earlier and replaced and replaced.is_complaint and (former := state.issues.find(earlier.issue_id)):
+            former.remove(replaced)
+            former.expect(earlier.prediction, -1)
         if review.updated_at_us > state.clock_us:
             state.clock_us = review.updated_at_us
-            self._check_ends()
-        if change.replaces is None:
-            state.reviews += 1
-            state.spikes.note(review, state.clock_us)
-        elif change.replaces.rating <= MAX_COMPLAINT_RATING:
-            was_counted = True
-
-        issue = None
+            for detector in self._detectors:
+                if verdicts := detector.tick(self.context):
+                    self._announce(detector.kind, verdicts, state.clock_us)
+        state.reviews += replaced is None
+        was_counted = earlier is not None or (replaced is not None and replaced.rating <= MAX_COMPLAINT_RATING)
+        seen = Observation(change, state.clock_us, review.rating <= MAX_COMPLAINT_RATING and not was_counted, embedding)
         if embedding is not None:
             if state.issues.is_full:
-                state.issues.retire({alert.finding.evidence["issue_id"] for alert in state.alerts.open})
-            issue = state.issues.file(review, embedding, self.issue_encoder)
-        if review.rating <= MAX_COMPLAINT_RATING and not was_counted:
-            complaint = Complaint(review, embedding, issue)
-            verdicts = state.spikes.hear(complaint, state.clock_us, state.issues, self.issue_encoder, self.rules)
-            self._announce("review_spike", verdicts, state.clock_us)
-        return issue
+                state.issues.retire({alert.finding.evidence.about.issue_id for alert in state.alerts.open})
+            seen.issue = state.issues.file(review, embedding, self.context.issue_encoder)
+        return seen
 
-    def _check_ends(self) -> None:
-        state, now_us = self.state, self.state.clock_us
-        self._announce("review_spike", state.spikes.check_ends(now_us, self.rules), now_us)
-        if state.alerts.open:
-            self._announce("prominent_issue", prominent_issue.expire(state.alerts, now_us), now_us)
+    def detect(self, seen: Observation) -> None:
+        for detector in self._detectors:
+            if verdicts := detector.observe(seen, self.context):
+                self._announce(detector.kind, verdicts, seen.at_us)
 
-    def _warn(self, issue: Issue, review: Review, prediction: Prediction, now_us: int) -> None:
-        state = self.state
-        if now_us - review.updated_at_us > FRESH_US or any(s.issue_id == issue.id for s in state.spikes.open):
-            return
-        if warning := prominent_issue.warn(state.warnings, issue, review, prediction, now_us, self.rules):
-            self._announce("prominent_issue", [warning], now_us)
+    def _recount(self, change: Voted, earlier: Scored) -> Observation:
+        if issue := self.state.issues.find(earlier.issue_id):
+            issue.expect(earlier.prediction, -1)
+        return Observation(change, max(self.state.clock_us, change.count.observed_at_us), issue=issue)
 
     def _announce(self, kind: Kind, verdicts: Iterable[Verdict], at_us: int) -> None:
         for verdict in verdicts:
-            if line := self.state.alerts.announce(self.app_id, at_us, kind, verdict):
-                self.outcome.alerts.append(line)
+            if event := self.state.alerts.announce(self.app_id, at_us, kind, verdict):
+                self.outcome.alerts.append(event)

@@ -7,14 +7,16 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, delete, select, update
 
-from models.reviews.apply import ReviewState
+from models.alerts.kinds import read_evidence
 from models.reviews.review import MAX_COMPLAINT_RATING, Review
+from models.reviews.state import ReviewState
 from streams.alerting.delivery import REFUSED_BY
 from streams.alerting.notification import Pager
 from streams.alerting.triage import NotFound
+from streams.pipeline.table import STREAMS
 from streams.records import Reject
 from streams.store import Store, schema, states
-from streams.store.states import EVENT_STATES, REVIEW_STATES
+from streams.store.states import REVIEW_STATES
 
 _REMOVED = "[removed]"
 _QUOTED_IN_TITLE = re.compile("(?<=^“).*(?=”)")
@@ -24,11 +26,11 @@ Record = dict[str, Any]
 
 def forget_app(store: Store, app_id: str, now_us: int) -> None:
     with store.transaction() as db:
-        reviews, events = REVIEW_STATES.lock(db, [app_id])[app_id], EVENT_STATES.lock(db, [app_id])[app_id]
-        if not (reviews.clock_us or events.clock_us):
+        own = [stream.states.lock(db, [app_id])[app_id] for stream in STREAMS.values()]
+        if not any(state.clock_us for state in own):
             raise NotFound(f"the store {store.name} has no app {app_id}")
         # Whoever was paged must not be left with an alert that never ends.
-        for state in reviews, events:
+        for state in own:
             Pager().save(db, state.alerts.resolve_all(app_id, state.clock_us, "the app's data was deleted"), now_us)
         _rewrite_messages(db, app_id, _bare_resolution)
         # A silent source's alert is about the monitor, and ends with the silence.
@@ -117,7 +119,10 @@ def _erase_in_state(state: ReviewState, eraser: _Eraser) -> None:
             row.text = eraser.in_excerpt(row.text)
     for alert in state.alerts.open:
         seen = alert.finding
-        alert.finding = msgspec.structs.replace(seen, **eraser.in_alert(seen.title, seen.evidence))
+        erased = eraser.in_alert(seen.title, msgspec.structs.asdict(seen.evidence))
+        alert.finding = msgspec.structs.replace(
+            seen, title=erased["title"], evidence=read_evidence(seen.kind, erased["evidence"])
+        )
 
 
 def _erase_in_alerts(db: Connection, app_id: str, eraser: _Eraser) -> None:

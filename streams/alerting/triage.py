@@ -6,13 +6,15 @@ from contextlib import contextmanager
 from sqlalchemy import Connection
 
 from foreshock.errors import ForeshockError
+from models.alerts.kinds import alert_kind
 from models.alerts.paging import WHOLE_APP, Standing, mute_scope
 from models.issues import Issue
 from models.issues.issue import release_order
-from models.reviews.apply import ReviewState
+from models.reviews.state import ReviewState
 from streams.alerting.notification import Pager
+from streams.pipeline.table import STREAMS
 from streams.store import Store, alerts, issues, mutes
-from streams.store.states import EVENT_STATES, REVIEW_STATES, AppStates, State
+from streams.store.states import REVIEW_STATES, AppStates, State
 
 _MAX_TITLE_CHARS = 120
 
@@ -35,7 +37,7 @@ def mute(store: Store, alert_or_app_id: str, until_us: int, now_us: int) -> None
     with store.transaction() as db:
         if standing := alerts.find(db, alert_or_app_id):
             mutes.save(db, standing.line.app_id, mute_scope(standing.line), until_us, now_us)
-        elif REVIEW_STATES.read(db, [alert_or_app_id]) or EVENT_STATES.read(db, [alert_or_app_id]):
+        elif any(stream.states.read(db, [alert_or_app_id]) for stream in STREAMS.values()):
             mutes.save(db, alert_or_app_id, WHOLE_APP, until_us, now_us)
         else:
             raise NotFound(f"there is no alert or app {alert_or_app_id}")
@@ -45,12 +47,9 @@ def resolve(store: Store, alert_id: str, now_us: int) -> None:
     """Its detector remembers the incident, so the same rise does not fire again."""
     with store.transaction() as db:
         line = _firing(db, alert_id).line
-        if line.kind == "source_silent":
+        if not (stream := alert_kind(line.kind).stream):
             raise ForeshockError("this alert resolves when its source answers again: mute it instead")
-        if line.kind == "quality_drop":
-            _resolve(db, EVENT_STATES, line.app_id, alert_id, now_us)
-        else:
-            _resolve(db, REVIEW_STATES, line.app_id, alert_id, now_us)
+        _resolve(db, STREAMS[stream].states, line.app_id, alert_id, now_us)
 
 
 def mark_fixed(store: Store, app_id: str, issue_id: str, version: str, now_us: int) -> None:

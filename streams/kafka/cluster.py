@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, get_args
 
 from aiokafka import TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
@@ -11,9 +11,10 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, TopicAlreadyExists
 
 from foreshock.errors import ForeshockError
 from streams.kafka.security import Security
+from streams.pipeline.table import STREAMS, Output
 
-INPUTS = ("reviews", "app-events")
-OUTPUTS = ("predictions", "alerts", "dead-letters")
+INPUTS = tuple(STREAMS)
+OUTPUTS: tuple[Output, ...] = get_args(Output)
 
 _REQUEST_TIMEOUT_MS = 10_000
 _MAX_REPLICAS = 3

@@ -36,7 +36,7 @@ async def planned(cluster: Cluster, monitor: Monitor, since_ms: int | None, from
     """A plan to apply what the topics hold now. The store keeps the positions, so a run that was cut off goes on."""
     wanted = await cluster.partitions_of(INPUTS)
     if not wanted:
-        raise ForeshockError(f"Kafka has no topic {cluster.topic(INPUTS[0])} or {cluster.topic(INPUTS[1])}")
+        raise ForeshockError(f"Kafka has no topic {' or '.join(map(cluster.topic, INPUTS))}")
     async with reading(cluster, monitor) as partitions:
         with cluster.explaining():
             ends = await partitions.reader.end_offsets(wanted)

@@ -10,7 +10,8 @@ import polars as pl
 from msgspec.structs import replace
 
 from streams.clock import now_us
-from streams.pipeline.transaction import Span, refuse
+from streams.pipeline.outcome import refuse
+from streams.pipeline.transaction import Span
 from streams.records import Batch, Reject, decode_json, split_votes
 from streams.records.checks import MAX_AHEAD_US
 

@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from operator import add
 
 from foreshock.errors import ForeshockError
 from streams.clock import now_us
 from streams.pipeline.ingest import IngestBatch, RawRecords
+from streams.pipeline.outcome import Outcome, refuse
 from streams.pipeline.replay import scratch_store
-from streams.pipeline.transaction import Gap, Outcome, Pipeline, refuse
+from streams.pipeline.transaction import Gap, Pipeline
 from streams.records import Batch, decode_json
 from streams.store import StoreUnavailable, retention
 
@@ -120,8 +120,8 @@ class Monitor:
                     raise
                 if len(ingest.starts()) == 1:
                     return self._try_once_more(ingest)
-        first, second = (vars(self.apply(half)).values() for half in ingest.halves())
-        return Outcome(*map(add, first, second))
+        first, second = ingest.halves()
+        return self.apply(first) + self.apply(second)
 
     def _try_once_more(self, ingest: IngestBatch) -> Outcome:
         try:

@@ -18,8 +18,9 @@ from msgspec import Struct
 from foreshock.errors import ForeshockError
 from models.detectors.review_spike import ReviewRules
 from models.issues import IssueEncoder
-from models.reviews.apply import ReviewOutcome, ReviewState, Scored, apply_reviews
+from models.reviews.apply import ReviewOutcome, Scored, apply_reviews
 from models.reviews.review import Change, Posted, ReviewKey, Voted
+from models.reviews.state import ReviewState
 from models.votes import VoteModel
 from streams.vote_model import load_model
 

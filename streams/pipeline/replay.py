@@ -9,13 +9,13 @@ import msgspec
 import polars as pl
 
 from streams.files.history import History, regrouped
-from streams.pipeline.transaction import Outcome
+from streams.pipeline.outcome import Outcome
+from streams.pipeline.table import STREAM_OF_TYPE
 from streams.records import Batch
 from streams.store import Store, statistics
 
-# Large batches spread the cost of loading each app's state. A review takes far more memory than an app event.
+# Large batches spread the cost of loading each app's state.
 BATCH_EVENTS = 200_000
-_EVENTS_PER_REVIEW = 8
 
 
 @contextmanager
@@ -27,7 +27,8 @@ def scratch_store() -> Iterator[Store]:
 def batches(history: History | Batch) -> Iterator[Batch]:
     """The rejects, and then the records in batches of about equal load."""
     yield Batch(rejects=history.rejects)
-    load = pl.when(pl.col("type") == "app_event").then(1).otherwise(_EVENTS_PER_REVIEW).cast(pl.Int64).cum_sum()
+    weights = {record_type: stream.weight for record_type, stream in STREAM_OF_TYPE.items()}
+    load = pl.col("type").replace_strict(weights, return_dtype=pl.Int64).cum_sum()
     for records in regrouped(history.frames(), BATCH_EVENTS) if isinstance(history, History) else [history.records]:
         start = 0
         for length in records.select((load // BATCH_EVENTS).rle().struct.field("len")).to_series():

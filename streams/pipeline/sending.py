@@ -15,6 +15,7 @@ from models.time import SECOND_US
 from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, Cluster
 from streams.kafka.publishing import Publisher, publishing
+from streams.pipeline.table import by_stream
 from streams.records import Reject, encode_json
 
 _CHUNK_RECORDS = 20_000
@@ -52,9 +53,8 @@ async def paced(frames: Iterable[pl.DataFrame], speed: float | None = None) -> A
 
 async def publish(publisher: Publisher, chunk: pl.DataFrame) -> list[Reject]:
     """A `Sender`. Topics refuse nothing: the worker that reads them does."""
-    is_event = chunk["type"] == "app_event"
-    for name, rows in ("reviews", chunk.filter(~is_event)), ("app-events", chunk.filter(is_event)):
-        await publisher.publish(name, rows["app_id"].to_list(), rows["json"].to_list())
+    for stream, rows in by_stream(chunk):
+        await publisher.publish(stream.name, rows["app_id"].to_list(), rows["json"].to_list())
     return []
 
 

@@ -26,7 +26,7 @@ def split_votes(records: pl.DataFrame, read_at_us: int) -> pl.DataFrame:
 
 def review_records(records: pl.DataFrame) -> list[Review | VoteCount]:
     """The reviews and counts, in order. Counts must have been split off."""
-    records = records.filter(col("type") != "app_event")
+    records = records.filter(col("type").is_in(["review", "votes"]))
     is_review = records["type"] == "review"
     reviews = records.filter(is_review).rename({"at_us": "updated_at_us"}).select(Review.__struct_fields__)
     counts = records.filter(~is_review).select(VoteCount.__struct_fields__)

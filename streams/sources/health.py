@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct, field
 from sqlalchemy import Connection
 
+from models.alerts.evidence import SilenceEvidence
 from models.alerts.lifecycle import AlertEvent, Finding, OpenAlerts
 from models.time import DAY_US, HOUR_US, MINUTE_US, SECOND_US, rfc3339
 from streams.sources.base import SourceError
@@ -67,10 +68,9 @@ class Health(Struct):
         """The lines that the last poll adds to the source's alert."""
         alert = self.alerts.find("source_silent", self.name)
         if trouble := self._trouble(now_us, silent_after_hours):
-            times = {"last_success": self.succeeded_at_us, "last_news": self.news_at_us}
-            evidence = {"source": self.name, "error": self.error if self.failures else None}
-            evidence |= {name: rfc3339(at_us) if at_us else None for name, at_us in times.items()}
-            finding = Finding("source_silent", self.name, "warning", f"{self.name} {trouble}", evidence)
+            times = (rfc3339(at_us) if at_us else None for at_us in (self.succeeded_at_us, self.news_at_us))
+            evidence = SilenceEvidence(self.name, self.error if self.failures else None, *times)
+            finding = Finding(self.name, "warning", f"{self.name} {trouble}", evidence)
             line = self.alerts.fire(self.app_id, now_us, finding, trouble)
             return [line] if line else []
         if alert and not self.failures:

@@ -1,16 +1,17 @@
 """Every line of every alert, each with what was decided for people."""
 
 from collections.abc import Collection, Iterable
-from typing import Any
+from typing import Any, get_args
 
 from msgspec import convert, structs
-from sqlalchemy import Connection, Select, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, case, delete, insert, select, update
 
+from models.alerts.evidence import Kind
+from models.alerts.kinds import alert_kind, read_evidence
 from models.alerts.lifecycle import AlertEvent, Severity, Status
 from models.alerts.paging import HELD, Standing, muted_until
 from streams.store import bulk, mutes
 from streams.store.schema import alerts, app_states, facts
-from streams.store.states import EVENT_STATES, REVIEW_STATES
 
 _LATEST = select(alerts).where(alerts.c.is_latest == True)  # noqa: E712 (SQLite uses an index only for a comparison)
 _FIRING = _LATEST.where(alerts.c.status == "firing")
@@ -33,7 +34,8 @@ def save(db: Connection, changed: Collection[Standing]) -> None:
     db.execute(delete(alerts).where(same_alert, alerts.c.sequence == bindparam("number")), keys)
     db.execute(update(alerts).where(same_alert).values(is_latest=False), [{"alert_id": key} for key in newest])
     for row in rows:
-        del row["line"]
+        line = row.pop("line")
+        row |= {"kind": line.kind, "evidence": structs.asdict(line.evidence)}
         row["is_latest"] = row["sequence"] == newest[row["id"]]
     db.execute(insert(alerts), rows)
 
@@ -72,14 +74,12 @@ def firing(db: Connection, app_ids: Iterable[str]) -> list[Standing]:
 def held(db: Connection, now_us: int, live_since_us: int, app_ids: Iterable[str] | None) -> list[Standing]:
     """Firing alerts that were held back, are not muted now, and whose stream has reached `live_since_us`."""
     query = _FIRING.where(alerts.c.decision.in_(HELD)).order_by(alerts.c.severity, alerts.c.at_us, alerts.c.id)
-    is_event = alerts.c.kind == "quality_drop"
-    own_stream = (is_event & (app_states.c.stream == EVENT_STATES.stream)) | (
-        ~is_event & (app_states.c.stream == REVIEW_STATES.stream)
-    )
+    streams = {kind: alert_kind(kind).stream for kind in get_args(Kind)}
+    own_stream = app_states.c.stream == case({k: s for k, s in streams.items() if s}, value=alerts.c.kind)
     is_live = select(1).where(
         own_stream, app_states.c.app_id == alerts.c.app_id, app_states.c.clock_us >= live_since_us
     )
-    query = query.where(is_live.exists() | (alerts.c.kind == "source_silent"))
+    query = query.where(is_live.exists() | alerts.c.kind.in_([k for k, s in streams.items() if not s]))
     found = _read(db, query) if app_ids is None else _read_apps(db, query, app_ids)
     muted = mutes.of_apps(db, {standing.line.app_id for standing in found})
     return [standing for standing in found if muted_until(standing.line, muted) <= now_us]
@@ -100,4 +100,7 @@ def _read_apps(db: Connection, query: Select[Any], app_ids: Iterable[str]) -> li
 
 def _read(db: Connection, query: Select[Any]) -> list[Standing]:
     rows = ({str(name): value for name, value in row.items()} for row in db.execute(query).mappings())
-    return [convert(row | {"line": row}, Standing) for row in rows]
+    return [
+        convert(row | {"line": row | {"evidence": read_evidence(row["kind"], row["evidence"])}}, Standing)
+        for row in rows
+    ]

@@ -5,7 +5,8 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection, func, select
 
-from models.alerts.lifecycle import Kind, Severity
+from models.alerts.evidence import Kind
+from models.alerts.lifecycle import Severity
 from models.reviews.review import MAX_COMPLAINT_RATING
 from streams.store.schema import alerts, app_states, predictions, reviews
 from streams.store.states import EVENT_STATES, REVIEW_STATES

@@ -16,7 +16,7 @@ from sqlalchemy import (
 
 from models.events.activity import COUNTS
 
-REVISION = "0001"
+REVISION = "0002"
 
 # In SQLite only a key of exactly this type is the row id, which is the quickest to look up.
 _ROW_ID = BigInteger().with_variant(Integer, "sqlite")

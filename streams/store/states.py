@@ -9,8 +9,9 @@ import polars as pl
 from sqlalchemy import Connection
 
 from models.events.state import EventState
-from models.reviews.apply import ReviewState, Scored
+from models.reviews.apply import Scored
 from models.reviews.review import Ledger, Review, ReviewKey, VoteCount
+from models.reviews.state import ReviewState
 from models.votes import Prediction
 from streams.store import bulk, schema
 
@@ -45,7 +46,7 @@ class AppStates(Generic[State]):
         columns: bulk.Columns = {
             **self._keys(list(states)),
             "clock_us": [state.clock_us for state in states.values()],
-            "records": [_records(state) for state in states.values()],
+            "records": [state.records for state in states.values()],
             "state": [_encode(state) for state in states.values()],
         }
         bulk.upsert(db, schema.app_states, columns)
@@ -56,12 +57,6 @@ class AppStates(Generic[State]):
 
 REVIEW_STATES = AppStates("reviews", ReviewState)
 EVENT_STATES = AppStates("app-events", EventState)
-
-
-def _records(state: ReviewState | EventState) -> int:
-    if isinstance(state, ReviewState):
-        return state.reviews
-    return state.totals.installs + state.totals.updates + state.totals.uninstalls
 
 
 def load_ledger(db: Connection, keys: Collection[ReviewKey]) -> Ledger:

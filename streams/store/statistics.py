@@ -10,7 +10,7 @@ from sqlalchemy import Connection, bindparam, func, select
 from models.alerts.lifecycle import Severity
 from models.events.activity import COUNTS
 from models.events.state import EventState
-from models.reviews.apply import ReviewState
+from models.reviews.state import ReviewState
 from models.time import DAY_US, HOUR_US
 from streams.store.schema import activity, app_states
 from streams.store.series import RATIO_BASES

@@ -15,6 +15,7 @@ from streams.alerting.delivery import Courier
 from streams.alerting.notification import Pager
 from streams.clock import now_us
 from streams.store import Store, outbox, rejects
+from tests.alerts import evidence
 from tests.records import APP
 from tests.servers import free_port, receivers
 from tests.servers.receivers import Alertmanager, Receiver
@@ -33,17 +34,8 @@ def line(
     sequence=0, status="firing", severity="critical", title="Signed out in 4.2", app_id=APP, quotes=("One", "Two")
 ):
     at_us = now_us() - 2 * HOUR_US
-    evidence = {
-        "app_version": "4.2",
-        "observed": 14,
-        "usual": 1.5,
-        "window_hours": 6,
-        "began_at": rfc3339(at_us - HOUR_US),
-    }
-    evidence["quotes"] = list(quotes)
-    return AlertEvent(
-        f"id-{app_id[:9]}", sequence, "review_spike", status, severity, app_id, at_us, title, evidence, "a rise"
-    )
+    seen = evidence(app_version="4.2", began_at=rfc3339(at_us - HOUR_US), quotes=quotes)
+    return AlertEvent(f"id-{app_id[:9]}", sequence, status, severity, app_id, at_us, title, seen, "a rise")
 
 
 LIFE = [{"severity": "warning"}, {"sequence": 1}, {"sequence": 2, "status": "resolved"}]

@@ -5,7 +5,8 @@ from string import ascii_lowercase
 import pytest
 from msgspec.structs import replace
 
-from models.detectors import prominent_issue
+from models.detectors.prominent_issue import ProminenceDetector
+from models.detectors.protocols import Observation, ReviewContext
 from models.detectors.review_spike import ReviewRules
 from models.issues.index import MAX_ISSUES
 from models.reviews.review import Posted, VoteCount, Voted
@@ -79,7 +80,7 @@ def test_many_votes_give_one_warning_for_the_issue_which_then_expires(model):
         ("prominent_issue", "firing", "warning"),
         ("prominent_issue", "resolved", "warning"),
     ]
-    assert core.lines[0].evidence["issue_id"] == "i1"
+    assert core.lines[0].evidence.issue_id == "i1"
 
 
 @pytest.mark.parametrize(("per_week", "warnings"), [(0, 0), (1, 2), (7, 4)])
@@ -92,13 +93,15 @@ def test_warnings_keep_within_the_apps_budget(model, per_week, warnings):
 def test_a_small_apps_own_scale_counts_for_one_review_or_a_growing_issue(model, chance, expected):
     reviews = list(written(LOGIN, 0, 2, 3))
     core = Core(model, prominent_per_week=0).feed(reviews)
-    issue, budget, found = replace(core.state.issues.issues[0], reviews=0, standouts=0), prominent_issue.Budget(), []
+    issue, found = replace(core.state.issues.issues[0], reviews=0, standouts=0), []
+    detector, app = ProminenceDetector(), ReviewContext(core.state, core.issue_encoder, ReviewRules())
     for number, review in enumerate(reviews):
         prediction = replace(core.scored[review.key].prediction, prominent=False, p_standout=chance)
         issue.add(review, 0)
         issue.expect(prediction, 1)
-        if raised := prominent_issue.warn(budget, issue, review, prediction, review.posted_at_us, ReviewRules()):
-            found.append((number, raised.finding.evidence["scope"]))
+        seen = Observation(Posted(review), review.posted_at_us, issue=issue, prediction=prediction)
+        for raised in detector.observe(seen, app):
+            found.append((number, raised.finding.evidence.scope))
     assert found == expected
 
 

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from models.alerts.lifecycle import AlertEvent
 from models.alerts.paging import WHOLE_APP, Desk, PagingRules
 from models.time import HOUR_US
+from tests.alerts import evidence
 
 PRODUCT = {"notes": ("android", "ios")}
 
@@ -12,8 +13,8 @@ def people(app_id, severity):
     return ["pager", "chat"] if severity == "critical" else ["chat"]
 
 
-def line(name, hour=0, app="android", kind="review_spike", severity="critical", **evidence):
-    return AlertEvent(name, 0, kind, "firing", severity, app, hour * HOUR_US, "title", evidence, "reason")
+def line(name, hour=0, app="android", kind="review_spike", severity="critical", **fields):
+    return AlertEvent(name, 0, "firing", severity, app, hour * HOUR_US, "title", evidence(kind, **fields), "reason")
 
 
 def then(earlier, hour, **changes):

@@ -47,9 +47,9 @@ def test_a_burst_is_one_early_page_that_names_its_cause_at_any_size(model, per_d
     [page] = core.pages
     assert burst[0].posted_at_us < page.at_us <= burst[11].posted_at_us
     assert any(text in page.title for text in LOGIN)
-    assert (page.evidence["app_version"], page.evidence["issue_id"]) == ("4.2", core.issue_ids(burst)[-1])
-    assert page.evidence["observed"] > 2 * page.evidence["usual"]
-    assert 1 <= len(page.evidence["quotes"]) <= 3
+    assert (page.evidence.app_version, page.evidence.issue_id) == ("4.2", core.issue_ids(burst)[-1])
+    assert page.evidence.observed > 2 * page.evidence.usual
+    assert 1 <= len(page.evidence.quotes) <= 3
 
 
 def test_a_new_subject_shows_while_the_total_stands_still(model):
@@ -63,12 +63,12 @@ def test_a_new_subject_shows_while_the_total_stands_still(model):
 def test_a_staged_release_shows_while_the_total_stands_still(model):
     staged = written(EVERYDAY, 10, 1, 24, version="2.0")
     [page] = Core(model).feed(in_time(usual(11, 100, version="1.0"), staged)).pages
-    assert (page.evidence["scope"], page.evidence["app_version"]) == ("version", "2.0")
+    assert (page.evidence.scope, page.evidence.app_version) == ("version", "2.0")
 
 
 def test_reviews_without_text_still_page(model):
     [page] = Core(model).feed(in_time(usual(10), written([""], 9, 0.1, 300))).pages
-    assert page.evidence["observed"] >= 4
+    assert page.evidence.observed >= 4
 
 
 def test_dates_without_times_are_no_burst_and_hide_none(model):

@@ -11,7 +11,7 @@ import pytest
 from foreshock.errors import ForeshockError
 from foreshock.training.history import read_vote_history
 from models.detectors.review_spike import ReviewRules
-from models.reviews.apply import ReviewState
+from models.reviews.state import ReviewState
 from streams.pipeline import parallel
 from streams.pipeline.parallel import Shard, WorkerPool, worker_pool
 from streams.simulator import App, Release, Scenario, simulate

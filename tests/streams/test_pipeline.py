@@ -33,7 +33,11 @@ def rows(store, table):
 
 @pytest.fixture
 def pipeline(store, model):
-    return Pipeline(store, model, routes=Routes(["predictions"], ["alerts"], ["rejects"]))
+    return Pipeline(
+        store,
+        model,
+        routes=Routes(topics={"predictions": "predictions", "alerts": "alerts", "dead-letters": "rejects"}),
+    )
 
 
 @st.composite
@@ -123,8 +127,7 @@ def test_a_batch_that_fails_leaves_no_trace(pipeline):
         raise RuntimeError("the rules failed")
 
     class BrokenRoutes:
-        predictions, alerts, people = ["predictions"], [], None
-        rejects = property(broken)
+        topics, people = property(broken), None
 
     records = batch(review(), event(), {"rating": 9})
     with pytest.raises(RuntimeError):

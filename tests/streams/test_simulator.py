@@ -50,7 +50,7 @@ def test_the_demo_ends_with_one_page_for_the_bad_release_and_nothing_for_the_oth
     records = simulate(demo_scenario())
     alerts = Worker().feed(events_of(records)).alerts
     assert len(records) <= 300_000
-    assert {(a.app_id, a.evidence["app_version"], a.status) for a in alerts} == {("simulated.notes", "4.2", "firing")}
+    assert {(a.app_id, a.evidence.app_version, a.status) for a in alerts} == {("simulated.notes", "4.2", "firing")}
     assert alerts[-1].severity == "critical"
 
     signed_out = records.filter(pl.col("text").str.contains("(?i)sign(ed|s|ing) (me )?out"))

@@ -251,7 +251,7 @@ def test_failures_back_off_and_raise_one_alert(watch, stores):
     stores.answer_next(*[(503, "")] * 9)
     pauses_s = [(watch.poll("app_store_feed", HOUR).next_poll_at_us - watch.now_us) // SECOND_US for _ in range(5)]
     assert pauses_s == [300, 600, 1200, 1800, 1800]
-    assert [alert.evidence["error"] for alert in watch.alerts] == ["Apple's feed answered 503"]
+    assert [alert.evidence.error for alert in watch.alerts] == ["Apple's feed answered 503"]
 
 
 def test_a_source_that_falls_silent_is_judged_by_its_own_pace(watch, stores):

@@ -14,6 +14,7 @@ from streams.alerting.notification import LIVE_SINCE
 from streams.pipeline.transaction import Pipeline, Routes
 from streams.records import Batch, decode_json
 from streams.store import alerts, issues, outbox
+from tests.alerts import evidence
 from tests.complaints import CAMERA, EVERYDAY, LOGIN, START_US, in_time, records, written
 from tests.records import APP
 
@@ -22,7 +23,9 @@ class Office:
     """A live pipeline with a pager, a chat and a topic, whose app has ten calm days behind it."""
 
     def __init__(self, store, model):
-        routes = Routes(alerts=["topic"], people=lambda app, severity: ["pager" if severity == "critical" else "chat"])
+        routes = Routes(
+            topics={"alerts": "topic"}, people=lambda app, severity: ["pager" if severity == "critical" else "chat"]
+        )
         self.pipeline = Pipeline(store, model, routes=routes, review_rules=lambda _: ReviewRules(prominent_per_week=0))
         self.store = store
         self.feed(written(EVERYDAY, 0, 10, 10))
@@ -53,7 +56,7 @@ def office(store, model):
 
 
 def bare(name, kind="review_spike", severity="critical", sequence=0):
-    return AlertEvent(name, sequence, kind, "firing", severity, APP, START_US, "title", {}, "reason")
+    return AlertEvent(name, sequence, "firing", severity, APP, START_US, "title", evidence(kind), "reason")
 
 
 @pytest.mark.parametrize("options", [{"history": True}, {"late_days": 30}])
@@ -132,7 +135,7 @@ def test_a_resolved_alert_ends_everywhere_and_does_not_fire_again(office):
 
 def test_a_known_issue_leaves_the_counts_while_another_problem_pages(office):
     page = office.burst()[-1]
-    triage.mark_known(office.store, APP, page.evidence["issue_id"], office.now_us)
+    triage.mark_known(office.store, APP, page.evidence.issue_id, office.now_us)
     assert office.got("pager")[-1] == (page.id, "resolved")
     assert office.feed(written(LOGIN, 10.1, 0.2, 500), written(EVERYDAY, 10.1, 0.2, 10)) == []
     other = office.burst(CAMERA, day=10.3)[-1]
@@ -141,12 +144,12 @@ def test_a_known_issue_leaves_the_counts_while_another_problem_pages(office):
 
 def test_only_a_later_version_reopens_a_fixed_issue(office):
     page = office.burst()[-1]
-    triage.mark_fixed(office.store, APP, page.evidence["issue_id"], "4.9", office.now_us)
+    triage.mark_fixed(office.store, APP, page.evidence.issue_id, "4.9", office.now_us)
     assert office.read(alerts.find, page.id).line.reason == "marked as fixed in 4.9"
     assert office.burst(day=11) == office.burst(day=12, version="") == []
     assert office.feed(written(LOGIN, 13, 2, 1.5, version="4.9")) == []
     [relapse] = office.feed(written(LOGIN, 15, 2, 1.5, version="4.10"))
-    assert (relapse.evidence["scope"], relapse.evidence["app_version"]) == ("regression", "4.10")
+    assert (relapse.evidence.scope, relapse.evidence.app_version) == ("regression", "4.10")
 
 
 def test_merged_issues_share_their_complaints_past_and_future_under_the_given_name(office):
@@ -155,7 +158,7 @@ def test_merged_issues_share_their_complaints_past_and_future_under_the_given_na
     triage.merge(office.store, APP, source, target, office.now_us)
     triage.rename(office.store, APP, source, "Face unlock")
     page = office.burst(day=14)[-1]
-    assert (page.evidence["issue_id"], page.title.startswith("Face unlock")) == (target, True)
+    assert (page.evidence.issue_id, page.title.startswith("Face unlock")) == (target, True)
     assert {issue.id: issue.reviews for issue in office.read(issues.of_app, APP)}[target] == 25
     assert [len(office.read(issues.complaints, APP, name, 99)) for name in (source, target)] == [0, 25]
     with pytest.raises(ForeshockError, match="one issue already"):

@@ -7,7 +7,9 @@ from msgspec import Struct, convert
 from sqlalchemy import Connection
 
 from foreshock.times import moment_if_any
-from models.alerts.lifecycle import Kind, Severity, Status
+from models.alerts.evidence import Evidence, Kind
+from models.alerts.kinds import read_evidence
+from models.alerts.lifecycle import Severity, Status
 from models.alerts.paging import Decision, Standing, muted_until
 from streams.alerting.triage import NotFound
 from streams.store import alerts, mutes
@@ -26,6 +28,10 @@ class AlertLine(Struct):
     title: str
     evidence: dict[str, Any]
     reason: str
+
+    @property
+    def typed_evidence(self) -> Evidence:
+        return read_evidence(self.kind, self.evidence)
 
 
 class AlertStanding(AlertLine):

@@ -138,8 +138,7 @@ def issue(db: Connection, app: App, issue_id: str, limit: int) -> IssueDetail:
 
 
 def _record(app: App, issue: FiledIssue) -> dict[str, Any]:
-    findings = (alert.finding for alert in app.reviews.alerts.open)
-    severities = [finding.severity for finding in findings if finding.evidence["issue_id"] == issue.id]
+    severities = [alert.finding.severity for alert in app.reviews.alerts.about_issue(issue.id)]
     return issue.to_record() | {"alerting": min(severities, default=None)}
 
 

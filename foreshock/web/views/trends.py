@@ -11,7 +11,8 @@ from sqlalchemy import Connection
 from foreshock.times import microseconds, moment, moment_if_any
 from foreshock.web.views.alerts import AlertStanding
 from foreshock.web.views.apps import MAX_PLATFORMS
-from models.alerts.lifecycle import Kind, Severity
+from models.alerts.evidence import Kind
+from models.alerts.lifecycle import Severity
 from models.events.arrays import Flags, Floats, Ints
 from models.issues.issue import release_order
 from models.time import DAY_US, HOUR_US, SECOND_US

@@ -125,8 +125,8 @@ def _are_related(one: Standing, other: Standing) -> bool:
     if (a.app_id, a.kind) == (b.app_id, b.kind) or "source_silent" in kinds:
         return False
     if "prominent_issue" in kinds:
-        return a.app_id == b.app_id and a.evidence.get("issue_id") == b.evidence.get("issue_id")
-    versions = a.evidence.get("app_version"), b.evidence.get("app_version")
+        return a.app_id == b.app_id and a.evidence.about.issue_id == b.evidence.about.issue_id
+    versions = a.evidence.about.app_version, b.evidence.about.app_version
     # Each store numbers its releases in its own way, so differing versions set only one app's alerts apart.
     if all(versions) and (a.app_id == b.app_id or versions[0] == versions[1]):
         return bool(versions[0] == versions[1])

@@ -70,5 +70,5 @@ def muted_until(line: AlertEvent, mutes: Mutes) -> int:
 
 def mute_scope(line: AlertEvent) -> str:
     """Muting an alert also covers later ones of its app and kind about the same thing."""
-    about = (line.evidence.get(name) for name in ("issue_id", "source", "app_version"))
-    return f"{line.kind} {next(filter(None, about), '')}"
+    about = line.evidence.about
+    return f"{line.kind} {about.issue_id or about.source or about.app_version or ''}"

@@ -1,8 +1,8 @@
 """Window counts put into words and figures that a person can act on."""
 
 from math import sqrt
-from typing import Any
 
+from models.alerts.evidence import DropEvidence
 from models.alerts.lifecycle import Finding, Severity
 from models.detectors.quality_drop.decay import Decay
 from models.detectors.quality_drop.scan import WindowCount
@@ -10,7 +10,6 @@ from models.detectors.quality_drop.signals import FIRST_INSTALL, KINDS
 from models.detectors.quality_drop.versions import TrackedVersion
 from models.time import DAY_US, rfc3339
 
-_COHORT_NAMES = ("new installs", "reinstalls", "updates")
 _Z_95 = 1.96
 
 
@@ -27,15 +26,13 @@ def drop_finding(
     count: WindowCount, severity: Severity, platform: str, version: TrackedVersion | None, began_us: int
 ) -> Finding:
     """Most of the devices have not had their day yet, so the share is projected from the losses so far."""
-    evidence = _evidence(count, platform, began_us)
-    if version:
-        evidence |= {"app_version": version.name, "previous_version": version.previous}
+    evidence = _evidence(count, platform, began_us, version)
     where = " on ".join(filter(None, [f"Version {version.name}" if version else "Uninstalls", platform]))
     title = (
-        f"{where}: {_percent(evidence['share'])} of {evidence['devices']:,} {_COHORT_NAMES[count.kind]} "
-        f"on course to be gone within a day, usually {_percent(evidence['usual_share'])}"
+        f"{where}: {_percent(evidence.share)} of {evidence.devices:,} {evidence.cohort} "
+        f"on course to be gone within a day, usually {_percent(evidence.usual_share)}"
     )
-    return Finding("quality_drop", drop_subject(version.name if version else ""), severity, title, evidence)
+    return Finding(drop_subject(version.name if version else ""), severity, title, evidence)
 
 
 def decay_finding(decay: Decay, platform: str) -> Finding:
@@ -43,29 +40,29 @@ def decay_finding(decay: Decay, platform: str) -> Finding:
     count = WindowCount(0, FIRST_INSTALL, 0, decay.joined, decay.left, expected, expected)
     evidence = _evidence(count, platform, decay.first_day * DAY_US)
     title = (
-        f"{' on '.join(filter(None, ['Slow decay', platform]))}: {_percent(evidence['share'])} of {decay.joined:,} "
+        f"{' on '.join(filter(None, ['Slow decay', platform]))}: {_percent(evidence.share)} of {decay.joined:,} "
         f"new installs gone within a day, up from {_percent(decay.usual_share)}"
     )
-    return Finding("quality_drop", decay_subject(platform), "warning", title, evidence)
+    return Finding(decay_subject(platform), "warning", title, evidence)
 
 
-def _evidence(count: WindowCount, platform: str, began_us: int) -> dict[str, Any]:
+def _evidence(count: WindowCount, platform: str, began_us: int, version: TrackedVersion | None = None) -> DropEvidence:
     devices = max(count.joined, count.left)
     to_a_day = count.expected_in_a_day / count.expected
     share, low, high = (round(min(so_far * to_a_day, 1.0), 4) for so_far in _wilson(count.left, devices))
-    return {
-        "pattern": KINDS[count.kind],
-        "platform": platform or None,
-        "app_version": None,
-        "previous_version": None,
-        "began_at": rfc3339(began_us),
-        "devices": round(devices),
-        "uninstalls": round(count.left),
-        "expected_uninstalls": round(count.expected, 1),
-        "share": share,
-        "share_interval": [low, high],
-        "usual_share": round(min(count.expected_in_a_day / devices, 1.0), 4),
-    }
+    return DropEvidence(
+        pattern=KINDS[count.kind],
+        platform=platform or None,
+        app_version=version.name if version else None,
+        previous_version=version.previous if version else None,
+        began_at=rfc3339(began_us),
+        devices=round(devices),
+        uninstalls=round(count.left),
+        expected_uninstalls=round(count.expected, 1),
+        share=share,
+        share_interval=(low, high),
+        usual_share=round(min(count.expected_in_a_day / devices, 1.0), 4),
+    )
 
 
 def _wilson(successes: float, trials: float) -> tuple[float, float, float]:

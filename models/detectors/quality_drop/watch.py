@@ -1,12 +1,14 @@
 """One app's detector. Signals wait in a buffer until the app's own stream says that a check is due."""
 
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import ClassVar, Literal
 
 import numpy as np
 from msgspec import Struct
 
+from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Verdict
+from models.detectors.protocols import Readiness
 from models.detectors.quality_drop.baseline import MIN_DAYS
 from models.detectors.quality_drop.platform import PlatformRecord
 from models.detectors.quality_drop.rules import QualityRules
@@ -16,6 +18,7 @@ from models.events.actions import QUICK_US
 from models.events.arrays import Ints
 from models.events.releases import platform_of, version_of
 from models.time import DAY_US, HOUR_US, MINUTE_US
+from models.wording import until
 
 _MAX_WAITING = 1024
 _MIN_LOSSES, _LOSSES_WHILE_LEARNING = 4, 30
@@ -33,7 +36,9 @@ class PlatformStatus(Struct, frozen=True):
     baselines: dict[str, float]
 
 
-class Watch(Struct, omit_defaults=True):
+class DropDetector(Struct, omit_defaults=True):
+    kind: ClassVar[Kind] = "quality_drop"
+
     waiting: bytes = b""
     losses_until_check: int = _LOSSES_WHILE_LEARNING
     #: The names of the versions among the waiting signals, by code.
@@ -42,15 +47,29 @@ class Watch(Struct, omit_defaults=True):
     now_us: int = 0
     platforms: dict[int, PlatformWatch] = {}
 
-    def try_to_queue(self, signals: bytes, losses: int) -> bool:
-        """The cheap path, which small apps nearly always take. False if a check falls due among these signals."""
+    @staticmethod
+    def needs(app: Readiness) -> str | None:
+        platforms = app.events.quality()
+        if any(platform.status == "watching" for platform in platforms):
+            return None
+        if learning := [platform for platform in platforms if platform.status == "learning"]:
+            return f"more uninstalls to learn from{until(learning[0].learning_until_us)}: `foreshock backfill`, or wait"
+        if app.events.clock_us:
+            return "uninstalls, and none has come: Firebase reports them for Android only"
+        advice = ", and none has come yet" if "app events" in app.polled else ": add Firebase as a source"
+        return f"installs and uninstalls{advice}"
+
+    def observe(
+        self, signals: bytes, losses: int, platforms: list[str], rules: QualityRules
+    ) -> Iterable[tuple[int, Verdict]]:
         if losses >= self.losses_until_check or len(self.waiting) + len(signals) >= _MAX_WAITING * SIGNAL.itemsize:
-            return False
+            return self._run(signals, platforms, rules)
+        # No check falls due among these signals, as is nearly always so in a small app.
         self.waiting += signals
         self.losses_until_check -= losses
-        return True
+        return ()
 
-    def run(self, new: bytes, platforms: list[str], rules: QualityRules) -> Iterator[tuple[int, Verdict]]:
+    def _run(self, new: bytes, platforms: list[str], rules: QualityRules) -> Iterator[tuple[int, Verdict]]:
         """Make the checks that fall due. Each verdict comes with the index of the new signal that led to it."""
         waited = len(self.waiting) // SIGNAL.itemsize
         signals = np.frombuffer(self.waiting + new, SIGNAL)

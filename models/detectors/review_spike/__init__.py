@@ -2,6 +2,6 @@
 
 from models.detectors.review_spike.rules import ReviewRules
 from models.detectors.review_spike.volume import FRESH_US, Baseline
-from models.detectors.review_spike.watch import Complaint, SpikeWatch
+from models.detectors.review_spike.watch import SpikeDetector
 
-__all__ = ["FRESH_US", "Baseline", "Complaint", "ReviewRules", "SpikeWatch"]
+__all__ = ["FRESH_US", "Baseline", "ReviewRules", "SpikeDetector"]

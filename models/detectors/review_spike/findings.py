@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from models.alerts.evidence import SpikeEvidence, SpikeScope
 from models.detectors.review_spike.recent import RECENT_ROWS, Recent, Row
 from models.detectors.review_spike.versions import VersionRatings
 from models.issues import Embedding, IssueEncoder, IssueIndex
 from models.issues.embeddings import centroid_of
 from models.issues.issue import MAX_QUOTES
-from models.time import DAY_US, HOUR_US, MINUTE_US, rfc3339
-
-Scope = Literal["app", "issue", "version", "regression"]
+from models.time import HOUR_US, rfc3339
+from models.wording import duration
 
 _TITLE_SOURCES = 16
 _KIN = 0.75
@@ -21,7 +21,7 @@ _BLAME_SHARE = 0.6
 
 
 class Rise(NamedTuple):
-    scope: Scope
+    scope: SpikeScope
     significance: float
     complaints: int
     usual: float
@@ -91,7 +91,7 @@ def blame(rise: Rise, cause: Cause | None, versions: dict[str, VersionRatings]) 
 
 def describe(
     rise: Rise, cause: Cause | None, version: str, issues: IssueIndex, issue_encoder: IssueEncoder
-) -> tuple[str, dict[str, Any]]:
+) -> tuple[str, SpikeEvidence]:
     """The title and the evidence."""
     texts = list(dict.fromkeys(row.text for row in cause.rows)) if cause else []
     issue = issues.find(cause.issue_id) if cause else None
@@ -106,27 +106,17 @@ def describe(
     figures = f"{rise.complaints:,} complaints in {duration(span_us)}, usually {_rounded(rise.usual)}"
     if rise.scope == "regression":
         figures = f"back after its fix, in {rise.complaints} complaints"
-    evidence = {
-        "scope": rise.scope,
-        "issue_id": cause.issue_id if cause else None,
-        "app_version": version or None,
-        "began_at": rfc3339(cause.began_us if cause else rise.start_us),
-        "window_hours": round(span_us / HOUR_US, 2),
-        "observed": rise.complaints,
-        "usual": round(rise.usual, 2),
-        "quotes": texts[:MAX_QUOTES],
-    }
+    evidence = SpikeEvidence(
+        scope=rise.scope,
+        issue_id=cause.issue_id if cause else None,
+        app_version=version or None,
+        began_at=rfc3339(cause.began_us if cause else rise.start_us),
+        window_hours=round(span_us / HOUR_US, 2),
+        observed=rise.complaints,
+        usual=round(rise.usual, 2),
+        quotes=tuple(texts[:MAX_QUOTES]),
+    )
     return f"{what}{f' in {version}' if version else ''}: {figures}", evidence
-
-
-def duration(span_us: int) -> str:
-    """
-    >>> [duration(minutes * MINUTE_US) for minutes in (0, 20, 60, 1440, 4400)]
-    ['1 min', '20 min', '1 h', '24 h', '3 days']
-    """
-    if span_us < HOUR_US:
-        return f"{max(round(span_us / MINUTE_US), 1)} min"
-    return f"{round(span_us / HOUR_US)} h" if span_us < 2 * DAY_US else f"{round(span_us / DAY_US)} days"
 
 
 def _rounded(count: float) -> str:

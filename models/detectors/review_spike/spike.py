@@ -2,8 +2,9 @@
 
 from msgspec import Struct
 
+from models.alerts.evidence import SpikeScope
 from models.alerts.lifecycle import Severity
-from models.detectors.review_spike.findings import Cause, Rise, Scope
+from models.detectors.review_spike.findings import Cause, Rise
 from models.issues import IssueEncoder
 from models.issues.embeddings import unpack
 
@@ -13,7 +14,7 @@ _SAME_CAUSE, _SAME_CAUSE_IN_ISSUE = 0.75, 0.35
 
 class Spike(Struct):
     subject: str
-    scope: Scope
+    scope: SpikeScope
     severity: Severity
     began_us: int
     raised_us: int

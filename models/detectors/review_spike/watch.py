@@ -1,11 +1,13 @@
 """One app's spikes: when a rise is news, when it pages again, and when it is over."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from msgspec import Struct, field
 
+from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Cleared, Finding, Raised, Severity, Verdict
+from models.detectors.protocols import Observation, Readiness, ReviewContext
 from models.detectors.review_spike import rises, tails
 from models.detectors.review_spike.findings import Rise, blame, describe, find_cause
 from models.detectors.review_spike.recent import Recent, Row
@@ -17,8 +19,9 @@ from models.issues import Embedding, Issue, IssueEncoder, IssueIndex
 from models.issues.embeddings import pack
 from models.issues.issue import release_order
 from models.issues.wording import excerpt
-from models.reviews.review import MAX_COMPLAINT_RATING, Review
+from models.reviews.review import MAX_COMPLAINT_RATING, Posted, Review
 from models.time import DAY_US, HOUR_US, MINUTE_US
+from models.wording import until
 
 _SUBJECT_SPAN_US = 7 * DAY_US
 _REPAGE_AFTER_US = 6 * HOUR_US
@@ -37,7 +40,9 @@ class Complaint(NamedTuple):
     issue: Issue | None
 
 
-class SpikeWatch(Struct, omit_defaults=True):
+class SpikeDetector(Struct, omit_defaults=True):
+    kind: ClassVar[Kind] = "review_spike"
+
     volume: Volume = field(default_factory=Volume)
     recent: Recent = field(default_factory=Recent)
     versions: dict[str, VersionRatings] = {}
@@ -51,18 +56,36 @@ class SpikeWatch(Struct, omit_defaults=True):
     def open(self) -> list[Spike]:
         return [spike for spike in self.spikes if spike.ended_us is None]
 
-    def note(self, review: Review, clock_us: int) -> None:
-        """Count a new review of any rating. A complaint is then also heard."""
+    @staticmethod
+    def needs(app: Readiness) -> str | None:
+        volume = app.reviews.spikes.volume
+        if lack := app.needs_reviews():
+            return lack
+        if volume.baseline(app.reviews.clock_us):
+            return None
+        end = until(volume.learning_until_us if volume.days else None)
+        return f"a week of reviews{end}: `foreshock backfill` an export, or wait"
+
+    def observe(self, seen: Observation, app: ReviewContext) -> list[Verdict]:
+        change, state = seen.change, app.state
+        if isinstance(change, Posted) and change.replaces is None:
+            self._count_review(change.review, state.clock_us)
+        if not seen.is_new_complaint:
+            return []
+        complaint = Complaint(change.review, seen.embedding, seen.issue)
+        return self._count_complaint(complaint, state.clock_us, state.issues, app.issue_encoder, app.rules)
+
+    def _count_review(self, review: Review, clock_us: int) -> None:
         at_us = review.updated_at_us
         if review.rating > MAX_COMPLAINT_RATING:
             self.volume.add(at_us, bool(at_us % DAY_US), is_complaint=False)
         if review.app_version:
             note_version(self.versions, review.app_version, at_us, clock_us - at_us <= FRESH_US)
 
-    def hear(
+    def _count_complaint(
         self, complaint: Complaint, clock_us: int, issues: IssueIndex, issue_encoder: IssueEncoder, rules: ReviewRules
     ) -> list[Verdict]:
-        """Count a complaint, and say what it raises."""
+        """Return what it raises."""
         review, embedding, issue = complaint
         at_us, name = review.updated_at_us, review.app_version
         is_timed = bool(at_us % DAY_US) and (at_us != self.last_complaint_us or bool(at_us % _ZONE_STEP_US))
@@ -159,10 +182,11 @@ class SpikeWatch(Struct, omit_defaults=True):
             spike.usual_share = self.recent.share_of(cause.issue_id, rise.start_us)
         self.spikes.append(spike)
         title, evidence = describe(rise, cause, version, issues, issue_encoder)
-        return [*verdicts, Raised(Finding("review_spike", spike.subject, severity, title, evidence), rise.reason)]
+        return [*verdicts, Raised(Finding(spike.subject, severity, title, evidence), rise.reason)]
 
-    def check_ends(self, clock_us: int, rules: ReviewRules) -> list[Verdict]:
+    def tick(self, app: ReviewContext) -> list[Verdict]:
         """Only reviews move the clock, so a source that has fallen silent resolves nothing."""
+        clock_us, rules = app.state.clock_us, app.rules
         if not self.spikes or clock_us // HOUR_US == self.checked_hour:
             return []
         self.checked_hour = clock_us // HOUR_US

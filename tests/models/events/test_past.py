@@ -33,7 +33,7 @@ def test_a_backfill_after_the_start_gives_exact_totals_and_a_baseline(events):
 
     assert not worker.feed(days(events, 15, 17)).alerts
     worker.feed(days(events, 17, 18))
-    assert [alert.evidence["app_version"] for alert in worker.alerts if alert.severity == "critical"] == ["2.0"]
+    assert [alert.evidence.app_version for alert in worker.alerts if alert.severity == "critical"] == ["2.0"]
     assert (worker.late, counts(worker)) == ([], counts(Worker().feed(events)))
 
 

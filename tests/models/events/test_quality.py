@@ -52,7 +52,7 @@ def bad_release():
 
 def test_a_bad_release_pages_once_within_hours_with_its_evidence(bad_release):
     (page,) = pages(Worker().feed(bad_release).alerts)
-    evidence = json.loads(json.dumps(page.evidence))
+    evidence = json.loads(json.dumps(page.to_record()["evidence"]))
     assert BAD_DAY < day_of(page.at_us) < BAD_DAY + 4 / 24
     assert (evidence["app_version"], evidence["previous_version"], evidence["platform"]) == ("2.0", "1.0", "android")
     assert evidence["usual_share"] == pytest.approx(0.15, abs=0.03)
@@ -91,25 +91,25 @@ def test_a_release_that_is_bad_for_installs_and_updates_on_two_platforms_is_one_
 def test_uninstalls_after_an_update_page_on_their_own():
     events = stream(9.5, Release("1.1", 1), Release("2.0", BAD_DAY, update_loss=0.08), existing_devices=10_000)
     (page,) = pages(Worker().feed(events).alerts)
-    assert (page.evidence["pattern"], page.evidence["app_version"]) == ("pu", "2.0")
+    assert (page.evidence.pattern, page.evidence.app_version) == ("pu", "2.0")
 
 
 def test_a_staged_rollout_is_caught_while_it_is_small():
     events = stream(10.5, Release("2.0", BAD_DAY, rollout_days=20, install_loss=0.5), installs_per_hour=300)
     (page,) = pages(Worker().feed(events).alerts)
-    assert page.evidence["app_version"] == "2.0"
+    assert page.evidence.app_version == "2.0"
 
 
 def test_a_version_is_held_to_the_one_before_it():
     events = stream(13, Release("1.1", 9, install_loss=0.05), Release("2.0", 12, install_loss=0.13))
     (page,) = pages(Worker().feed(events).alerts)
-    assert (page.evidence["previous_version"], page.evidence["usual_share"] < 0.09) == ("1.1", True)
+    assert (page.evidence.previous_version, page.evidence.usual_share < 0.09) == ("1.1", True)
 
 
 def test_a_rise_that_comes_days_after_a_release_is_not_blamed_on_it():
     events = stream(10, Release("1.1", 6), BAD).with_columns(pl.col("app_version").replace("2.0", "1.1"))
     (page,) = pages(Worker().feed(events).alerts)
-    assert page.evidence["app_version"] is None
+    assert page.evidence.app_version is None
 
 
 def test_a_fix_resolves_the_alert_and_the_baseline_is_not_poisoned():
@@ -122,7 +122,7 @@ def test_a_fix_resolves_the_alert_and_the_baseline_is_not_poisoned():
 def test_a_later_version_that_is_worse_still_pages_again():
     alerts = Worker().feed(stream(11, BAD, Release("2.1", 10, install_loss=0.7))).alerts
     assert story(alerts) == ["firing", "resolved", "firing"]
-    assert [page.evidence["app_version"] for page in pages(alerts)] == ["2.0", "2.1"]
+    assert [page.evidence.app_version for page in pages(alerts)] == ["2.0", "2.1"]
 
 
 def test_a_marked_further_rise_pages_again():
@@ -211,7 +211,7 @@ def test_slow_decay_warns():
     events = stream(50, installs_per_hour=40, loss_growth_per_day=0.015)
     (warning, *_) = [alert for alert in Worker().feed(events).alerts if alert.title.startswith("Slow decay")]
     assert warning.severity == "warning"
-    assert warning.evidence["share"] > 1.25 * warning.evidence["usual_share"]
+    assert warning.evidence.share > 1.25 * warning.evidence.usual_share
 
 
 def test_status_goes_from_learning_to_watching_and_a_platform_without_uninstalls_has_no_data():

@@ -1,0 +1,162 @@
+"""Each kind's evidence: the fields that its alerts carry, and how messages and pages put them into words."""
+
+from abc import abstractmethod
+from typing import ClassVar, Literal, NamedTuple
+
+from msgspec import Struct
+
+from models.time import HOUR_US
+from models.wording import counted, duration, number, percent
+
+Kind = Literal["prominent_issue", "review_spike", "quality_drop", "source_silent"]
+
+
+class About(NamedTuple):
+    """What an alert is about, in the terms that all kinds share. Paging relates and mutes alerts by them."""
+
+    issue_id: str | None = None
+    app_version: str | None = None
+    platform: str | None = None
+    source: str | None = None
+    began_at: str | None = None
+    quotes: tuple[str, ...] = ()
+
+
+class Figure(NamedTuple):
+    name: str
+    value: str
+    note: str = ""
+
+
+class Evidence(Struct, frozen=True, tag=True):
+    """The fields are the `evidence` of the alert's records, so their names are public."""
+
+    kind: ClassVar[Kind]
+
+    @property
+    @abstractmethod
+    def about(self) -> About: ...
+
+    @abstractmethod
+    def figures(self) -> list[Figure]:
+        """For the alert's page, the main one first."""
+
+    def facts(self) -> list[str]:
+        """For a message, beside the title."""
+        return []
+
+
+SpikeScope = Literal["app", "issue", "version", "regression"]
+
+
+class SpikeEvidence(Evidence, frozen=True):
+    kind = "review_spike"
+
+    scope: SpikeScope
+    issue_id: str | None
+    app_version: str | None
+    began_at: str
+    window_hours: float
+    observed: int
+    usual: float
+    quotes: tuple[str, ...]
+
+    @property
+    def about(self) -> About:
+        return About(self.issue_id, self.app_version, began_at=self.began_at, quotes=self.quotes)
+
+    def figures(self) -> list[Figure]:
+        note = f"complaints in {self._window}, usually {number(self.usual)}"
+        return [Figure("When it fired", number(self.observed), note), *_version(self.app_version)]
+
+    def facts(self) -> list[str]:
+        return [f"Complaints: {self.observed:,} in {self._window}, usually {self.usual:,g}"]
+
+    @property
+    def _window(self) -> str:
+        return duration(int(self.window_hours * HOUR_US))
+
+
+class ProminenceEvidence(Evidence, frozen=True):
+    kind = "prominent_issue"
+
+    scope: Literal["review", "issue"]
+    issue_id: str
+    review_id: str
+    app_version: str | None
+    began_at: str
+    window_hours: float
+    observed: int
+    usual: None
+    quotes: tuple[str, ...]
+    votes_above: int
+    chance: float
+    expected_votes: float
+
+    @property
+    def about(self) -> About:
+        return About(self.issue_id, self.app_version, began_at=self.began_at, quotes=self.quotes)
+
+    def figures(self) -> list[Figure]:
+        return [
+            Figure("Chance", percent(self.chance), f"of more than {counted(self.votes_above, 'vote')}"),
+            Figure("When it fired", number(self.observed), "complaints in its issue"),
+            *_version(self.app_version),
+        ]
+
+
+class DropEvidence(Evidence, frozen=True):
+    kind = "quality_drop"
+
+    pattern: str
+    platform: str | None
+    app_version: str | None
+    previous_version: str | None
+    began_at: str
+    devices: int
+    uninstalls: int
+    expected_uninstalls: float
+    share: float
+    share_interval: tuple[float, float]
+    usual_share: float
+
+    @property
+    def about(self) -> About:
+        return About(app_version=self.app_version, platform=self.platform, began_at=self.began_at)
+
+    @property
+    def cohort(self) -> str:
+        return {"sd_u": "new installs", "du": "reinstalls", "pu": "updates"}[self.pattern]
+
+    def figures(self) -> list[Figure]:
+        low, high = map(percent, self.share_interval)
+        projected = f"projected ({low} to {high}), usually {percent(self.usual_share)}"
+        so_far = f"of {counted(self.devices, 'device')}, usually {number(self.expected_uninstalls)}"
+        return [
+            Figure(f"{self.cohort.capitalize()} lost in a day", percent(self.share), projected),
+            Figure("Uninstalls when it fired", number(self.uninstalls), so_far),
+            *_version(self.app_version, self.previous_version),
+        ]
+
+
+class SilenceEvidence(Evidence, frozen=True):
+    kind = "source_silent"
+
+    source: str
+    error: str | None
+    last_success: str | None
+    last_news: str | None
+
+    @property
+    def about(self) -> About:
+        return About(source=self.source)
+
+    def figures(self) -> list[Figure]:
+        return []
+
+
+AnyEvidence = SpikeEvidence | ProminenceEvidence | DropEvidence | SilenceEvidence
+
+
+def _version(name: str | None, previous: str | None = None) -> list[Figure]:
+    return [Figure("Version", name, f"after {previous}" if previous else "")] if name else []

@@ -1,0 +1,64 @@
+"""The table of alert kinds, and the detectors that each stream runs. docs/extending.md has the steps for a new one."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, assert_never
+
+from msgspec import Struct, convert, field
+
+from models.alerts import evidence
+from models.alerts.evidence import AnyEvidence, Kind
+from models.detectors.prominent_issue import ProminenceDetector
+from models.detectors.protocols import EventDetector, Readiness, ReviewDetector
+from models.detectors.quality_drop.watch import DropDetector
+from models.detectors.review_spike import SpikeDetector
+
+
+class ReviewDetectors(Struct):
+    """A detector is its own state, and is stored for each app under its field's name."""
+
+    spikes: SpikeDetector = field(default_factory=SpikeDetector)
+    warnings: ProminenceDetector = field(default_factory=ProminenceDetector)
+
+    def detectors(self) -> list[ReviewDetector]:
+        """In the order in which they see each review."""
+        return [self.spikes, self.warnings]
+
+
+class EventDetectors(Struct):
+    watch: DropDetector = field(default_factory=DropDetector)
+
+    def detectors(self) -> list[EventDetector]:
+        return [self.watch]
+
+
+@dataclass(frozen=True)
+class AlertKind:
+    label: str
+    evidence: type[AnyEvidence]
+    #: The stream whose detector raises it. None for an alert about the monitor itself.
+    stream: Literal["reviews", "app-events"] | None
+    #: What an app still needs before it can fire, or None.
+    needs: Callable[[Readiness], str | None]
+    #: The app's present figure that the page shows beside the evidence.
+    statistic: Literal["complaints", "sd_u"] | None = None
+
+
+def alert_kind(name: Kind) -> AlertKind:
+    """A `match`, not a dict, so that mypy finds a kind without an entry."""
+    match name:
+        case "review_spike":
+            return AlertKind("Review spike", evidence.SpikeEvidence, "reviews", SpikeDetector.needs, "complaints")
+        case "prominent_issue":
+            return AlertKind("Prominent issue", evidence.ProminenceEvidence, "reviews", Readiness.needs_reviews)
+        case "quality_drop":
+            return AlertKind("Quality drop", evidence.DropEvidence, "app-events", DropDetector.needs, "sd_u")
+        case "source_silent":
+            return AlertKind("Silent source", evidence.SilenceEvidence, None, Readiness.needs_source)
+        case _:
+            assert_never(name)
+
+
+def read_evidence(kind: Kind, fields: Mapping[str, Any]) -> AnyEvidence:
+    """From the `evidence` of an alert's record."""
+    return convert(fields, alert_kind(kind).evidence)

@@ -1,0 +1,71 @@
+"""What the detectors of each stream have in common: their interface, not their statistics."""
+
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
+
+from msgspec import Struct
+
+from models.alerts.evidence import Kind
+from models.alerts.lifecycle import Verdict
+from models.issues import Embedding, Issue, IssueEncoder
+from models.reviews.review import Change
+from models.votes import Prediction
+
+if TYPE_CHECKING:
+    from models.detectors.quality_drop.rules import QualityRules
+    from models.detectors.review_spike import ReviewRules
+    from models.events.state import EventState
+    from models.reviews.state import ReviewState
+
+
+class ReviewContext(NamedTuple):
+    """The app that a detector is looking at."""
+
+    state: "ReviewState"
+    issue_encoder: IssueEncoder
+    rules: "ReviewRules"
+
+
+class Observation(Struct, gc=False):
+    """A new review, an edit or a vote count, with what the models made of it."""
+
+    change: Change
+    #: The stream's clock or, if that is later, when a count was read.
+    at_us: int
+    #: One or two stars, and not counted as such before. Each review is that once at most.
+    is_new_complaint: bool = False
+    embedding: Embedding | None = None
+    issue: Issue | None = None
+    prediction: Prediction | None = None
+
+
+class ReviewDetector(Protocol):
+    kind: ClassVar[Kind]
+
+    def tick(self, app: ReviewContext) -> Iterable[Verdict]:
+        """The app's clock has moved. This is where alerts end."""
+
+    def observe(self, seen: Observation, app: ReviewContext) -> Iterable[Verdict]: ...
+
+
+class EventDetector(Protocol):
+    kind: ClassVar[Kind]
+
+    def observe(
+        self, signals: bytes, losses: int, platforms: list[str], rules: "QualityRules"
+    ) -> Iterable[tuple[int, Verdict]]:
+        """Take packed `SIGNAL` rows, `losses` of them uninstalls. Each verdict comes with the row that led to it."""
+
+
+class Readiness(NamedTuple):
+    """What there is of an app so far. `polled` names what its sources give."""
+
+    reviews: "ReviewState"
+    events: "EventState"
+    polled: Collection[str]
+
+    def needs_reviews(self) -> str | None:
+        return None if self.reviews.reviews or "reviews" in self.polled else "reviews: add a store as a source"
+
+    def needs_source(self) -> str | None:
+        return None if self.polled else "a polled source"

@@ -1,0 +1,48 @@
+"""The table of input streams. The transaction, the topics, the drivers and the store's upkeep all go by it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Literal
+
+import polars as pl
+
+from streams.pipeline.context import BatchContext
+from streams.pipeline.events import process_events
+from streams.pipeline.outcome import Outcome
+from streams.pipeline.reviews import process_reviews
+from streams.store.states import EVENT_STATES, REVIEW_STATES, AppStates, State
+
+#: What the streams give, by the ends of the topics' names.
+Output = Literal["predictions", "alerts", "dead-letters"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stream(Generic[State]):
+    record_types: tuple[str, ...]
+    states: AppStates[State]
+    #: Takes the stream's records, and updates the states of their apps in place.
+    process: Callable[[BatchContext, pl.DataFrame, dict[str, State]], Outcome]
+    #: The memory that a record takes, where an app event is 1. A replay sizes its batches by it.
+    weight: int
+
+    @property
+    def name(self) -> str:
+        """Also the end of its topic's name."""
+        return self.states.stream
+
+
+# A transaction locks its apps in this order, so that workers cannot deadlock.
+_TABLE: list[Stream[Any]] = [
+    Stream(record_types=("review", "votes"), states=REVIEW_STATES, process=process_reviews, weight=8),
+    Stream(record_types=("app_event",), states=EVENT_STATES, process=process_events, weight=1),
+]
+STREAMS = {stream.name: stream for stream in _TABLE}
+STREAM_OF_TYPE = {record_type: stream for stream in _TABLE for record_type in stream.record_types}
+
+
+def by_stream(records: pl.DataFrame) -> Iterator[tuple[Stream[Any], pl.DataFrame]]:
+    """Each stream that has records, with those in their order."""
+    present = {STREAM_OF_TYPE[record_type].name for record_type in records["type"].unique()}
+    for name, stream in STREAMS.items():
+        if name in present:
+            yield stream, records if len(present) == 1 else records.filter(records["type"].is_in(stream.record_types))
