@@ -9,6 +9,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, suppress_he
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Workers must collect the same ids, and the bytes of an archive or a workbook hold the time of their making."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(autouse=True)
 def no_own_settings(monkeypatch):
     """A developer's own settings must not point a test at their real store."""

@@ -300,13 +300,12 @@ def test_standard_input_and_the_reading_options(tmp_path):
         ("a.csv", b"date,rating\n", "holds no records"),
         ("a.csv", b"<html><p>Sign in</p>\n<p>now</p></html>", "no usable record"),
         ("a.csv", bytes(range(256)) * 20, "no usable record"),
-        ("a.csv.gz", gzip.compress(b"date,rating\n" * 999)[:-12], "cannot read"),
+        ("a.csv.gz", gzip.compress(b"date,rating\n" * 999, mtime=0)[:-12], "cannot read"),
         ("a.xlsx", b"PK\x03\x04 and no more", "no Excel workbook"),
         ("a.json", b'[\n{"rating": 1},\n{"rating', "line 3: not JSON"),
         ("a.json", b'[{"a":' + b"[" * 100_000, "nested too deeply"),
         ("a.json", b'{"data": []}', "holds no records"),
     ],
-    ids=lambda value: str(value)[:30],
 )
 def test_an_unusable_file_names_its_cause(read, name, content, message):
     with pytest.raises(ForeshockError, match=message):
