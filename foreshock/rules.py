@@ -1,10 +1,9 @@
 """The settings that decide results: how sensitive each detector is, in general and for single apps."""
 
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Any
 
-import msgspec
-from pydantic import BaseModel, PlainValidator, model_validator
+from msgspec import Struct
 
 from models.alerts.paging import PagingRules
 from models.detectors.quality_drop.rules import QualityRules
@@ -14,36 +13,15 @@ from streams.pipeline.transaction import Pipeline
 from streams.store import Store
 
 
-def section(rules: type[msgspec.Struct]) -> PlainValidator:
-    """A table of settings whose names, defaults and bounds are those of the struct that the code uses."""
-
-    def convert(table: Any) -> Any:
-        if unknown := isinstance(table, dict) and table.keys() - rules.__struct_fields__:
-            raise ValueError(f"there is no setting {min(unknown)}")
-        return msgspec.convert(table, rules, strict=False)
-
-    return PlainValidator(convert)
+class AppRules(Struct, frozen=True, forbid_unknown_fields=True):
+    quality: QualityRules = QualityRules()
+    reviews: ReviewRules = ReviewRules()
 
 
-class AppRules(BaseModel, extra="forbid"):
-    quality: Annotated[QualityRules, section(QualityRules)] = QualityRules()
-    reviews: Annotated[ReviewRules, section(ReviewRules)] = ReviewRules()
-
-
-class Rules(AppRules):
-    paging: Annotated[PagingRules, section(PagingRules)] = PagingRules()
+class Rules(AppRules, frozen=True):
+    paging: PagingRules = PagingRules()
     # What single apps do differently. A rule that an app leaves out keeps the general value.
     apps: dict[str, AppRules] = {}
-
-    @model_validator(mode="before")
-    @classmethod
-    def _inherit(cls, given: dict[str, Any]) -> dict[str, Any]:
-        apps = given.get("apps")
-        for app in apps.values() if isinstance(apps, dict) else ():
-            for name in AppRules.model_fields.keys() & given.keys():
-                with suppress(TypeError, AttributeError):  # Validation says what is wrong with either table.
-                    app[name] = given[name] | app.get(name, {})
-        return given
 
     def pipeline(self, store: Store, model: VoteModel) -> Pipeline:
         return Pipeline(
@@ -53,3 +31,12 @@ class Rules(AppRules):
             review_rules=lambda app_id: self.apps.get(app_id, self).reviews,
             paging_rules=self.paging,
         )
+
+
+def inherit(given: dict[str, Any]) -> None:
+    """Fill each app's tables from the general ones, before any is checked."""
+    apps = given.get("apps")
+    for app in apps.values() if isinstance(apps, dict) else ():
+        for name in given.keys() & AppRules.__struct_fields__:
+            with suppress(TypeError, AttributeError):  # The check says what is wrong with either table.
+                app[name] = given[name] | app.get(name, {})

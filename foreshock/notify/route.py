@@ -1,12 +1,13 @@
 """A destination as the settings give it."""
 
-from pydantic import BaseModel, SecretStr
+from msgspec import Struct
 
+from foreshock.secret import Secret
 from models.alerts.lifecycle import Severity
 
 
-class Route(BaseModel, extra="forbid"):
-    url: SecretStr
+class Route(Struct, frozen=True, forbid_unknown_fields=True):
+    url: Secret
     #: `*` stands for any characters.
     apps: tuple[str, ...] = ("*",)
     severities: tuple[Severity, ...] = ()

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, count
 
 import httpx
-from pydantic import SecretStr
 
 from foreshock.errors import ForeshockError
 from foreshock.notify.alertmanager import Alertmanager
@@ -12,6 +11,7 @@ from foreshock.notify.channel import Channel, Webhook, fingerprint_of
 from foreshock.notify.pagerduty import PagerDuty
 from foreshock.notify.route import Route
 from foreshock.notify.slack import Slack
+from foreshock.secret import Secret
 from models.alerts.lifecycle import Severity
 from models.alerts.paging import People
 
@@ -25,7 +25,7 @@ _SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 
 
 def channels(
-    notify: Sequence[SecretStr], named: Mapping[str, Route], public_url: str | None, known: Mapping[str, str] = {}
+    notify: Sequence[Secret], named: Mapping[str, Route], public_url: str | None, known: Mapping[str, str] = {}
 ) -> list[Channel]:
     """Messages wait under a destination's name. `known` gives the fingerprint that each name has had.
 

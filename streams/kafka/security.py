@@ -8,7 +8,7 @@ from msgspec import Struct
 from foreshock.errors import ForeshockError
 
 
-class Security(Struct, frozen=True):
+class Security(Struct, frozen=True, forbid_unknown_fields=True):
     """How to prove who is who. A user name or a certificate turns TLS on, so that no password travels in the clear."""
 
     tls: bool | None = None

@@ -14,7 +14,7 @@ from streams.store.states import EVENT_STATES, REVIEW_STATES
 _ROWS_PER_TRANSACTION = 5_000
 
 
-class Retention(Struct, frozen=True):
+class Retention(Struct, frozen=True, forbid_unknown_fields=True):
     """Ages count from each app's own clock, so history that is being loaded is not swept away under it."""
 
     # The floors keep what the pipeline still needs: late events, the weekly window, a final vote count.

@@ -119,3 +119,42 @@ def test_a_bad_setting_is_named(tmp_path, monkeypatch, text, message):
     (tmp_path / "foreshock.toml").write_text(text)
     with pytest.raises(ForeshockError, match=message):
         load_settings()
+
+
+def test_variables_reach_into_tables_and_only_tables_are_json(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "foreshock.toml").write_text('Notify = "a://1 b://2"\n[retention]\nreview_days = 61\nalert_days = 3')
+    variables = {
+        "RETENTION__DEVICE_DAYS": "010",
+        "RETENTION": '{"device_days": 9, "alert_days": 9}',
+        "DESTINATIONS__OPS__URL": "https://example.com/hidden",
+        "DESTINATIONS__OPS__APPS": '["a*"]',
+        "KAFKA_SECURITY__USERNAME": "null",
+        "KAFKA_SECURITY__PASSWORD": '["hidden"]',
+        "TOKEN": "hidden" * 3,
+        "PORT": "",
+        "UNHEARD_OF": "1",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(f"FORESHOCK_{name}", value)
+    settings = load_settings()
+    assert (settings.retention.device_days, settings.retention.alert_days, settings.retention.review_days) == (
+        10,
+        9,
+        61,
+    )
+    assert (settings.kafka_security.username, settings.kafka_security.password) == ("null", '["hidden"]')
+    assert (settings.destinations["ops"].apps, settings.port) == (("a*",), 8750)
+    assert [url.get_secret_value() for url in settings.notify] == ["a://1", "b://2"]
+    assert "hidden" not in repr(settings)
+
+
+@pytest.mark.parametrize(
+    "name", ["token", "port", "device", "kafka", "retention", "kafka_security.mechanism", "apps.a.quality.min_rise"]
+)
+def test_an_error_names_the_setting_and_not_its_value(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv(f"FORESHOCK_{name.upper().replace('.', '__')}", "hunter2")
+    with pytest.raises(ForeshockError, match=f"^bad setting {name}: ") as raised:
+        load_settings()
+    assert "hunter2" not in str(raised.value)

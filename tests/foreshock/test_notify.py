@@ -4,11 +4,11 @@ from contextlib import closing
 from itertools import pairwise
 
 import pytest
-from pydantic import SecretStr
 
 from foreshock.errors import ForeshockError
 from foreshock.notify.route import Route
 from foreshock.notify.routing import channels, people
+from foreshock.secret import Secret
 from models.alerts.lifecycle import AlertEvent
 from models.time import HOUR_US, SECOND_US, rfc3339
 from streams.alerting.delivery import Courier
@@ -42,7 +42,7 @@ LIFE = [{"severity": "warning"}, {"sequence": 1}, {"sequence": 2, "status": "res
 
 
 def connect(*urls, public_url=None, **named):
-    return channels([SecretStr(url) for url in urls], named, public_url)
+    return channels([Secret(url) for url in urls], named, public_url)
 
 
 def queue(store, destinations, *lines):
@@ -176,7 +176,7 @@ def test_routes_choose_by_app_and_severity_and_a_dead_destination_delays_no_othe
             task.cancel()
 
     with Receiver() as receiver:
-        route = Route(url=f"http://{receiver.address}/", apps=["a*"], severities=["critical"])
+        route = Route(url=Secret(f"http://{receiver.address}/"), apps=("a*",), severities=("critical",))
         destinations = connect(f"http://127.0.0.1:{free_port()}/", team=route)
         lines = line(app_id="b"), line(app_id="a1", severity="warning"), line(app_id="a2"), line(app_id="a3")
         queue(store, destinations, *lines)
@@ -199,7 +199,7 @@ def test_urls_name_their_kind():
 
 
 def test_a_url_keeps_its_name_and_so_its_queue_when_others_come_and_go():
-    a, b, c = (SecretStr(f"https://example.com/{path}") for path in "abc")
+    a, b, c = (Secret(f"https://example.com/{path}") for path in "abc")
     known = {channel.name: channel.fingerprint for channel in channels([a, b], {}, None)}
     assert [channel.name for channel in channels([b], {}, None, known)] == ["webhook-2"]
     assert {channel.url[-1]: channel.name for channel in channels([c, a], {}, None, known)} == {
