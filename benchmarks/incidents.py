@@ -36,7 +36,7 @@ SUBJECTS = {
     "ads": (None, r"\bads\b"),
 }
 HOSTS = ("com.ubercab", "com.openai.chatgpt", "com.fampay.in", "com.dreamplug.androidapp")
-WARM_UP, SHARE, PATIENCE, TARGET = 1200, 0.1, 30, 15
+WARM_UP, SHARE, PATIENCE, EARLY = 1200, 0.1, 30, 15
 # A subject is new to a host that has it in fewer of its complaints than this.
 NEW_BELOW = 0.01
 
@@ -109,8 +109,8 @@ def splice(player, reviews, rng):
                 needed.setdefault(subject, []).append(count)
     needed["all"] = [count for counts in needed.values() for count in counts]
     for subject, counts in needed.items():
-        early = sum(count <= TARGET for count in counts)
-        print(f"{subject:10} within {TARGET}: {early} of {len(counts)}, median {np.median(counts):.0f}")
+        early = sum(count <= EARLY for count in counts)
+        print(f"{subject:10} within {EARLY}: {early} of {len(counts)}, median {np.median(counts):.0f}")
 
 
 def first_report(stream, pairs, lent, rng):

@@ -1,4 +1,4 @@
-"""Real review streams played through the pure core, without the vote model or a store."""
+"""Real review streams replayed through the pure core, without the vote model or a store."""
 
 from dataclasses import dataclass
 

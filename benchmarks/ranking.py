@@ -12,60 +12,60 @@ import numpy as np
 import polars as pl
 
 from foreshock.ranking.activity import measure, tidy_log
-from foreshock.ranking.market import Shape, simulate
+from foreshock.ranking.market import MarketShape, simulate
 from foreshock.ranking.ratings import align
+from models.ranking.experiment import Experiment, baselines
 from models.ranking.metrics import kendall_tau
 from models.ranking.options import FeatureSet, Learner, Recipe, Weighting
-from models.ranking.study import Study, baselines
 
 # The method was developed on seeds 0 to 2, and of these shapes only on the first.
 SEEDS = (101, 102, 103)
 SHAPES = {
-    "ordinary": Shape(),
-    "hyped": Shape(apps=2000, quality_sells=-0.3, cheats=0.06),
-    "noisy": Shape(apps=2000, churn_noise=0.9, ratings_per_device=0.06),
-    "fair": Shape(apps=1000, median_devices=120, quality_sells=0.6),
-    "meritocratic": Shape(apps=2000, quality_sells=0.9),
+    "ordinary": MarketShape(),
+    "hyped": MarketShape(apps=2000, quality_sells=-0.3, cheats=0.06),
+    "noisy": MarketShape(apps=2000, churn_noise=0.9, ratings_per_device=0.06),
+    "fair": MarketShape(apps=1000, median_devices=120, quality_sells=0.6),
+    "meritocratic": MarketShape(apps=2000, quality_sells=0.9),
 }
 
 
-def study_of(shape, seed, recipes):
+def experiment_of(shape, seed, recipes):
     market = simulate(shape, seed)
     activity = measure(tidy_log([market.events]))
     truth = market.truth.filter(pl.col("app_id").is_in(activity.app_ids))
-    return Study(activity, align(market.ratings, activity.app_ids), recipes), truth
+    return Experiment(activity, align(market.ratings, activity.app_ids), recipes), truth
 
 
 def figures(shape, seed):
     """Yield (table, row, value)."""
-    study, truth = study_of(shape, seed, [Recipe(learner=learner) for learner in Learner])
-    counts, devices = np.vstack(list(study.activity.tables())), study.activity.count("S")
-    model, quality = study.model(), truth["quality"].to_numpy()
+    experiment, truth = experiment_of(shape, seed, [Recipe(learner=learner) for learner in Learner])
+    counts, devices = np.vstack(list(experiment.activity.tables())), experiment.activity.count("S")
+    model, quality = experiment.model(), truth["quality"].to_numpy()
     planted, rated = (
         "Tau with the planted quality, all apps",
         "Tau with the like rate, held-out apps that pass the test",
     )
 
-    for name, order in baselines(study.activity).items():
+    for name, order in baselines(experiment.activity).items():
         yield planted, name, kendall_tau(order, quality)
-        yield rated, name, kendall_tau(order[study.judged], study.ratings.like_rate[study.judged])
-    observed = np.nan_to_num(study.ratings.like_rate, nan=np.nanmean(study.ratings.like_rate))
+        yield rated, name, kendall_tau(order[experiment.judged], experiment.ratings.like_rate[experiment.judged])
+    observed = np.nan_to_num(experiment.ratings.like_rate, nan=np.nanmean(experiment.ratings.like_rate))
     yield planted, "observed like rate", kendall_tau(observed, quality)
 
-    fits = {"fitted, default options": study.chosen}
-    for fit in [*study.corrections(), *(study.fit(Recipe(weighting=each)) for each in Weighting)]:
+    fits = {"fitted, default options": experiment.chosen}
+    for fit in [*experiment.corrections(), *(experiment.fit(Recipe(weighting=each)) for each in Weighting)]:
         fits[str(fit.recipe)] = fit
     for name, fit in fits.items():
         yield planted, name, kendall_tau(fit.model.quality(counts), quality)
-        yield rated, name, study.score(fit).tau
+        yield rated, name, experiment.score(fit).tau
 
     misses = np.abs(model.like_rates(counts) - truth["settled_like_rate"].to_numpy())
-    cheat, flagged = truth["cheat"].to_numpy(), study.ratings.outnumber(devices)
+    cheat, flagged = truth["cheat"].to_numpy(), experiment.ratings.outnumber(devices)
     yield "Checks", "95% intervals that hold the settled like rate", np.mean(misses <= model.margin(devices))
     yield "Checks", "mean half-width of the intervals", model.margin(devices).mean()
     yield "Checks", "cheats with more ratings than users", flagged[cheat].mean()
     yield "Checks", "honest apps with more ratings than users", flagged[~cheat].mean()
-    for name, fitted in study.trainer.propensities.items():
+    for name, fitted in experiment.trainer.propensities.items():
         yield "Checks", f"calibration error, {name}", fitted.calibration_error
         yield "Checks", f"common support, {name}", fitted.support
 
@@ -83,12 +83,12 @@ def compare_methods():
 
 def compare_features():
     recipes = [Recipe(features, learner) for features in FeatureSet for learner in Learner]
-    study, _ = study_of(SHAPES["ordinary"], SEEDS[0], recipes)
+    experiment, _ = experiment_of(SHAPES["ordinary"], SEEDS[0], recipes)
     rows = [
-        (str(fit.recipe.features), str(fit.recipe.learner), "{:.2f} / {:.3f}".format(*study.score(fit)))
-        for fit in study.candidates
+        (str(fit.recipe.features), str(fit.recipe.learner), "{:.2f} / {:.3f}".format(*experiment.score(fit)))
+        for fit in experiment.candidates
     ]
-    print(f"Tau / MAP with the like rate, on {len(study.judged)} held-out apps that pass the test")
+    print(f"Tau / MAP with the like rate, on {len(experiment.judged)} held-out apps that pass the test")
     print(pl.DataFrame(rows, ["features", "learner", "score"], orient="row").pivot("learner", index="features"))
 
 

@@ -42,7 +42,7 @@ def main():
             app_ids = {review.app_id for review in whole.examples[unseen].reviews}
             changes = [change for change in whole.changes if change.review.app_id in app_ids]
             study = replace(whole, changes=changes, tuning=whole.tuning & ~unseen, test=unseen)
-            for name, forecasts in (study.trials("Static", study.fit()) | study.baselines()).items():
+            for name, forecasts in (study.ablations("Static", study.fit()) | study.baselines()).items():
                 parts[name].append(forecasts)
     pooled = {name: Forecasts(*map(np.concatenate, zip(*own, strict=True))) for name, own in parts.items()}
     results = Results(whole.examples.classes[np.argsort(folds, kind="stable")], pooled)

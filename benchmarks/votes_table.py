@@ -15,7 +15,7 @@ from streams.vote_model import load_model
 def transformer_rows(study, cache):
     model = load_model("transformer")
     model.encoder.backbone = CachedBackbone(model.encoder.backbone, cache)
-    rows = study.trials("Transformer starter", model)
+    rows = study.ablations("Transformer starter", model)
     model.encoder.backbone.save_cache()
     return rows
 
@@ -42,7 +42,7 @@ def main():
     static = load_model("static")
     with reporting() as report:
         study = load_study(args.reviews, static.encoder, report, with_test=True)
-        rows = study.trials("Static starter", static) | transformer_rows(study, args.cache)
+        rows = study.ablations("Static starter", static) | transformer_rows(study, args.cache)
         if args.pprior:
             rows |= paper_rows(study, args.pprior, args.pprior_cache)
         results = Results(study.examples.classes[study.test], rows | study.baselines())

@@ -22,7 +22,7 @@ from tests.servers.postgres import running_postgres
 _PATIENCE_S = 900
 
 
-class Run(NamedTuple):
+class Measurement(NamedTuple):
     cost: Cost
     #: The lines of apps.jsonl.
     totals: list[dict]
@@ -50,7 +50,7 @@ class Bench:
 
     def replay(self, file, *options):
         cost = self.run("replay", file, "--out", out := self.path(), *options)
-        return Run(cost, [json.loads(line) for line in (out / "apps.jsonl").read_text().splitlines()])
+        return Measurement(cost, [json.loads(line) for line in (out / "apps.jsonl").read_text().splitlines()])
 
     def sqlite(self):
         return str(self.path(".db"))
@@ -78,7 +78,7 @@ class Bench:
             # It gets no credit for what it did before the clock started.
             cost.seconds *= records / (records - early)
             with store.reading() as db:
-                return Run(cost, [app.totals() for app in statistics.apps(db, statistics.app_ids(db))])
+                return Measurement(cost, [app.totals() for app in statistics.apps(db, statistics.app_ids(db))])
 
     @cached_property
     def lived_in(self):

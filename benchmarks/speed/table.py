@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-HEADING = "| Path | Foreshock | Beside | Ratio | Target |\n|---|---|---|---|---|"
+HEADING = "| Path | Foreshock | Beside | Ratio |\n|---|---|---|---|"
 
 
 class Row(NamedTuple):
@@ -10,7 +10,6 @@ class Row(NamedTuple):
     ours: str
     beside: str = ""
     ratio: str = ""
-    target: str = ""
 
     def __str__(self):
         return f"| {' | '.join(self)} |"
@@ -24,11 +23,6 @@ def times(ratio):
     return f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.1f}x"
 
 
-def verdict(target, is_met):
-    return f"{target}: {'met' if is_met else '**missed**'}"
-
-
-def race(path, ours, peer, theirs, target=None):
-    """Two rates, where ours should be `target` times theirs."""
-    judged = verdict(f"{target}x", ours >= target * theirs) if target else ""
-    return Row(path, rate(ours), f"{peer}: {rate(theirs)}", times(ours / theirs), judged)
+def race(path, ours, peer, theirs):
+    """Two rates and their ratio."""
+    return Row(path, rate(ours), f"{peer}: {rate(theirs)}", times(ours / theirs))

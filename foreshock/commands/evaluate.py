@@ -34,7 +34,7 @@ def evaluate(
     terminal.show_rejects(history.rejects)
     with reporting() as report:
         study = Study.by_time(history.changes, vote_model.encoder, report, tested=True)
-        forecasts = study.trials("This model", vote_model) | (study.rivals(vote_model) if baselines else {})
+        forecasts = study.ablations("This model", vote_model) | (study.comparisons(vote_model) if baselines else {})
     results = Results(study.examples.classes[study.test], forecasts)
 
     terminal.say(f"This model is {vote_model.description}. Its own rows flatter it if it was trained on these reviews.")

@@ -50,12 +50,12 @@ def train(
     history = read_vote_history(files, read)
     terminal.show_rejects(history.rejects)
 
-    from foreshock.training.pprior import Recipe
+    from foreshock.training.pprior import PaperRecipe
     from foreshock.training.recipes import train_default, train_on_backbone, train_paper
 
     with writing(out), reporting() as report:
         if recipe == "pprior":
-            paper = Recipe(backbone or PAPER_BACKBONE, task, batch_size, adapt_steps, contrast_steps, index_size)
+            paper = PaperRecipe(backbone or PAPER_BACKBONE, task, batch_size, adapt_steps, contrast_steps, index_size)
             trained_on = train_paper(history, paper, classifier, hardware, workspace, report)
         elif backbone:
             trained_on = train_on_backbone(history, backbone, hardware, workspace, report)

@@ -21,7 +21,7 @@ _CHUNK_EVENTS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Log:
+class EventLog:
     """The events that can rank apps, ordered by app, device, time and action, and what was left out.
 
     `app_id` is an enum, and `device_id` a hash.
@@ -33,7 +33,7 @@ class Log:
     silent_apps: list[str]
 
 
-def tidy_log(frames: Iterable[pl.DataFrame]) -> Log:
+def tidy_log(frames: Iterable[pl.DataFrame]) -> EventLog:
     """Drop repeats, and the feeds that report no uninstalls: they would pass for apps that everybody keeps."""
     events = pl.concat(map(_compact, frames))
     if events.is_empty():
@@ -46,7 +46,7 @@ def tidy_log(frames: Iterable[pl.DataFrame]) -> Log:
     if heard.is_empty():
         raise ForeshockError("the files hold no uninstalls, and apps cannot be ranked without them")
     silent_apps = sorted(set(app_ids.categories) - set(heard["app_id"].unique()))
-    return Log(heard, events.height - distinct.height, distinct.height - heard.height, silent_apps)
+    return EventLog(heard, events.height - distinct.height, distinct.height - heard.height, silent_apps)
 
 
 def _compact(events: pl.DataFrame) -> pl.DataFrame:
@@ -58,7 +58,7 @@ def _changes(*names: str) -> pl.Expr:
     return pl.any_horizontal(col(name).ne_missing(col(name).shift()) for name in names)
 
 
-def measure(log: Log) -> Activity:
+def measure(log: EventLog) -> Activity:
     app_ids = log.events["app_id"].unique(maintain_order=True).to_list()
     history = _changes("app_id", "device_id").cum_sum()
     events = log.events.select(col("app_id").rle_id(), history.alias("history"), "at_us", "action")
@@ -71,7 +71,7 @@ def measure(log: Log) -> Activity:
             total += sparse.csr_array((times, (app, pattern)), total.shape, np.int32)
         return total
 
-    # An install from the log's last day has not had its 24 hours, and would count as kept.
+    # An install from the log's last day is right-censored: it has not had its 24 hours, and would count as kept.
     is_settled = _at_first_event(col("at_us")) <= col("at_us").max() - DAY_US
     settled = counts(events.filter(is_settled))
     installs, quick = settled[:, [PATTERN_INDEX["SD"], PATTERN_INDEX["SD-U"]]].toarray().T

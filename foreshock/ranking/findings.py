@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from foreshock.ranking.activity import Log, measure
+from foreshock.ranking.activity import EventLog, measure
 from foreshock.ranking.ratings import align
 from models.ranking.apps import Activity, Ratings
+from models.ranking.experiment import LEAST_DECIDED_APPS, Experiment
 from models.ranking.explanations import influences, reasons
 from models.ranking.model import LikeRateModel
 from models.ranking.options import Recipe, Weighting
 from models.ranking.propensity import Propensities
 from models.ranking.residuals import by_category, misjudged
 from models.ranking.shrinkage import shrunk_rates
-from models.ranking.study import LEAST_DECIDED_APPS, Study
 
 _COUNTS = {"devices": "S", "installs": "D", "updates": "P", "uninstalls": "U", "reinstalls": "UD"}
 
@@ -36,7 +36,7 @@ class Findings:
 
 
 def rank_apps(
-    log: Log, rated: pl.DataFrame | None, recipes: Sequence[Recipe], model: LikeRateModel | None, seed: int
+    log: EventLog, rated: pl.DataFrame | None, recipes: Sequence[Recipe], model: LikeRateModel | None, seed: int
 ) -> Findings:
     """Rank by `model` if one is given, else by one fitted to the ratings if there are enough, else by SD-U."""
     activity, findings = measure(log), Findings(model=model)
@@ -52,7 +52,7 @@ def rank_apps(
         if unknown := rated.height - rated["app_id"].is_in(activity.app_ids).sum():
             findings.notes.append(f"Apps in the ratings file without usable events: {unknown:,}.")
         if model is None and ratings.decided.sum() >= LEAST_DECIDED_APPS:
-            columns |= _record_study(Study(activity, ratings, recipes, seed), findings)
+            columns |= _record_experiment(Experiment(activity, ratings, recipes, seed), findings)
         elif model is None:
             findings.notes.append(
                 f"No model was fitted: that takes {LEAST_DECIDED_APPS} apps with clearly more likes or more "
@@ -104,25 +104,25 @@ def _model_columns(model: LikeRateModel, activity: Activity) -> dict[str, Any]:
     return columns
 
 
-def _record_study(study: Study, findings: Findings) -> dict[str, Any]:
-    """Fill in the study's tables, and return its columns for the ranking."""
-    ratings, residuals = study.ratings, study.residuals()
+def _record_experiment(experiment: Experiment, findings: Findings) -> dict[str, Any]:
+    """Fill in the experiment's tables, and return its columns for the ranking."""
+    ratings, residuals = experiment.ratings, experiment.residuals()
     verdicts = misjudged(residuals, ratings.decided)
     decided = np.flatnonzero(ratings.decided)
-    findings.model = study.model()
-    findings.scores = pl.DataFrame(study.results(), infer_schema_length=None)
+    findings.model = experiment.model()
+    findings.scores = pl.DataFrame(experiment.results(), infer_schema_length=None)
     findings.patterns = pl.DataFrame(
-        influences(findings.model, study.activity.table(decided), ratings.like_rate[decided])
+        influences(findings.model, experiment.activity.table(decided), ratings.like_rate[decided])
     )
     findings.categories = pl.DataFrame(by_category(verdicts, ratings.decided, ratings.categories))
-    findings.propensities = study.trainer.propensities
+    findings.propensities = experiment.trainer.propensities
     findings.notes.append(
-        f"{len(study.training):,} rated apps were used for training and {len(study.held_out):,} held out. "
-        f"Scores are on the {len(study.judged):,} held-out apps that pass the proportion test."
+        f"{len(experiment.training):,} rated apps were used for training and {len(experiment.held_out):,} held out. "
+        f"Scores are on the {len(experiment.judged):,} held-out apps that pass the proportion test."
     )
     if findings.patterns.is_empty():
         findings.notes.append("No pattern predicts these ratings, so all scores are equal and SD-U sets the order.")
-    if used := findings.propensities.get(study.chosen.recipe.weighting):
+    if used := findings.propensities.get(experiment.chosen.recipe.weighting):
         findings.notes += [f"Weighting is doubtful, as {doubt}: try --weighting filtered." for doubt in used.doubts()]
     return {"error": residuals, "verdict": np.select(list(verdicts.values()), list(verdicts), "")}
 

@@ -8,7 +8,7 @@ import msgspec
 import polars as pl
 
 from foreshock.errors import ForeshockError
-from foreshock.ranking.activity import Log
+from foreshock.ranking.activity import EventLog
 from foreshock.ranking.findings import Findings
 from foreshock.ranking.model_file import save_model
 from foreshock.ranking.plots import draw
@@ -37,7 +37,7 @@ def write_rejects(rejects: Sequence[Reject], folder: Path) -> None:
         (folder / _REJECTS).write_bytes(msgspec.json.Encoder().encode_lines(rejects))
 
 
-def write_findings(findings: Findings, log: Log, folder: Path) -> list[str]:
+def write_findings(findings: Findings, log: EventLog, folder: Path) -> list[str]:
     """Return the names of the files written."""
     tables = {file: getattr(findings, name) for file, name in _TABLES.items()}
     names = [name for name, table in tables.items() if not table.is_empty()]

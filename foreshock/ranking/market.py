@@ -30,7 +30,7 @@ _CATEGORIES = {
 
 
 @dataclass(frozen=True)
-class Shape:
+class MarketShape:
     apps: int = 3000
     median_devices: float = 40
     # The correlation of quality with log size. The paper's market had a negative one.
@@ -61,7 +61,7 @@ class Market:
         self.truth.write_csv(folder / "truth.csv")
 
 
-def simulate(shape: Shape, seed: int) -> Market:
+def simulate(shape: MarketShape, seed: int) -> Market:
     rng = np.random.default_rng(seed)
     quality, luck, churn_luck = rng.standard_normal((3, shape.apps))
     size = shape.quality_sells * quality + np.sqrt(1 - shape.quality_sells**2) * luck

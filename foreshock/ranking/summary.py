@@ -43,14 +43,14 @@ def _sections(findings: Findings) -> Iterator[tuple[str, pl.DataFrame]]:
     yield "Best apps", ranked.head(_ROWS)
     yield "Worst apps", ranked.slice(_ROWS).tail(_ROWS)
     if not findings.scores.is_empty():
-        yield from _study_sections(findings)
+        yield from _experiment_sections(findings)
     if "ratings" in apps:
         odd = apps.filter("more_ratings_than_users").sort(col("ratings") / col("devices"), "app_id", descending=True)
         shown = odd.head(_ROWS).select("app_id", "category", "ratings", "devices", "like_rate")
         yield f"Apps with more ratings than users ({odd.height:,} in all)", shown
 
 
-def _study_sections(findings: Findings) -> Iterator[tuple[str, pl.DataFrame]]:
+def _experiment_sections(findings: Findings) -> Iterator[tuple[str, pl.DataFrame]]:
     scores, is_correction = findings.scores, col("role") == "correction"
     compared = scores.filter(~is_correction).select("role", "method", "tau", "map", "^.*p_value$")
     yield "Scores (p-values are against the chosen model)", compared

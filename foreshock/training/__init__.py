@@ -1,1 +1,1 @@
-"""The files of `train` and `evaluate`."""
+"""What `train` and `evaluate` read and write: histories, checkpoints, model folders and plots."""

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure as Picture
+from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
 from models.votes.classes import CLASS_COUNT, CLASS_NAMES, PROMINENT_CLASS
-from models.votes.learning.figures import Figure, Forecasts, Ranking
+from models.votes.learning.figures import Estimate, Forecasts, GainCurve
 from models.votes.scores import confusion
 
 Classes = NDArray[np.intp]
@@ -21,7 +21,7 @@ _BIN_QUANTILES = (0.5, 0.75, 0.9, 0.95, 0.98, 0.995)
 def draw(
     classes: Classes,
     forecasts: Mapping[str, Forecasts],
-    figures: Mapping[str, Mapping[str, Figure]],
+    figures: Mapping[str, Mapping[str, Estimate]],
     titles: Mapping[str, str],
     folder: Path,
 ) -> Iterator[Path]:
@@ -35,8 +35,8 @@ def draw(
         yield path
 
 
-def _scores(figures: Mapping[str, Mapping[str, Figure]], titles: Mapping[str, str]) -> Picture:
-    picture = Picture((15, 1.2 + 0.35 * len(figures)), layout="constrained")
+def _scores(figures: Mapping[str, Mapping[str, Estimate]], titles: Mapping[str, str]) -> Figure:
+    picture = Figure((15, 1.2 + 0.35 * len(figures)), layout="constrained")
     panels = picture.subplots(1, len(titles), sharey=True)
     for axes, (key, title) in zip(panels, titles.items(), strict=True):
         for row, own in enumerate(figures.values()):
@@ -50,11 +50,11 @@ def _scores(figures: Mapping[str, Mapping[str, Figure]], titles: Mapping[str, st
     return picture
 
 
-def _ranking(forecasts: Mapping[str, Forecasts], classes: Classes) -> Picture:
-    picture = Picture((13, 4.5), layout="constrained")
+def _ranking(forecasts: Mapping[str, Forecasts], classes: Classes) -> Figure:
+    picture = Figure((13, 4.5), layout="constrained")
     gains, precision = picture.subplots(1, 2)
     for name, own in forecasts.items():
-        read, found = Ranking.of(own.chances[:, PROMINENT_CLASS], classes == PROMINENT_CLASS).curve()
+        read, found = GainCurve.of(own.chances[:, PROMINENT_CLASS], classes == PROMINENT_CLASS).curve()
         gains.plot(np.append(0, read / read[-1]), np.append(0, found / found[-1]), label=name)
         precision.plot(found / found[-1], found / read, drawstyle="steps-pre", linewidth=1)
     gains.set(xlim=(0, 0.3), xlabel="Reviews read, likeliest first", ylabel="Prominent reviews found")
@@ -66,8 +66,8 @@ def _ranking(forecasts: Mapping[str, Forecasts], classes: Classes) -> Picture:
     return picture
 
 
-def _calibration(name: str, forecasts: Forecasts, classes: Classes) -> Picture:
-    picture = Picture((11, 4.8), layout="constrained")
+def _calibration(name: str, forecasts: Forecasts, classes: Classes) -> Figure:
+    picture = Figure((11, 4.8), layout="constrained")
     reliability, named = picture.subplots(1, 2)
     for vote_class, chances in enumerate(forecasts.chances.T):
         bins = np.unique(np.searchsorted(np.quantile(chances, _BIN_QUANTILES), chances), return_inverse=True)[1]

@@ -22,7 +22,7 @@ _VOTE_GAPS = {"binary": 100, "five-class": 4}
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PaperRecipe:
     """A phase with no number of steps sees as many reviews as there are. With no `index_size`, all are indexed."""
 
     backbone: str
@@ -33,7 +33,7 @@ class Recipe:
     index_size: int | None = None
 
 
-def fit_paper(examples: Examples, recipe: Recipe, settings: PaperSettings, run: Run) -> PaperHead:
+def fit_paper(examples: Examples, recipe: PaperRecipe, settings: PaperSettings, run: Run) -> PaperHead:
     classes = examples.classes
     task_classes = (classes == PROMINENT_CLASS).astype(np.intp) if recipe.task == "binary" else classes
     pairs = PairSampler(examples.votes, task_classes, _VOTE_GAPS[recipe.task])
@@ -50,7 +50,7 @@ def fit_paper(examples: Examples, recipe: Recipe, settings: PaperSettings, run: 
     return PaperHead(settings, backbone, build_index(points, counts, run.device))
 
 
-def _adapted(texts: list[str], recipe: Recipe, run: Run, steps: int) -> Backbone:
+def _adapted(texts: list[str], recipe: PaperRecipe, run: Run, steps: int) -> Backbone:
     """The encoder half of the adapted T5."""
     if (kind := pretrained(transformers.AutoConfig, recipe.backbone).model_type) not in ("t5", "mt5"):
         raise ForeshockError(f"the PPrior recipe needs a T5 backbone, and {recipe.backbone} is a {kind}")

@@ -8,7 +8,7 @@ from encoders.devices import Device
 from encoders.training import Run
 from encoders.transformer import Projection, TransformerEncoder
 from foreshock.training.history import VoteHistory
-from foreshock.training.pprior import Recipe, fit_paper
+from foreshock.training.pprior import PaperRecipe, fit_paper
 from foreshock.training.workspace import Workspace
 from models.votes import VoteModel
 from models.votes.classes import PROMINENT_CLASS
@@ -39,7 +39,12 @@ def train_on_backbone(history: VoteHistory, name: str, device: Device, workspace
 
 
 def train_paper(
-    history: VoteHistory, recipe: Recipe, classifier: Classifier, device: Device, workspace: Workspace, report: Report
+    history: VoteHistory,
+    recipe: PaperRecipe,
+    classifier: Classifier,
+    device: Device,
+    workspace: Workspace,
+    report: Report,
 ) -> str:
     examples = Examples.of(history.changes)
     checkpoints = workspace.checkpoints(recipe, history.app_facts, examples.reviews, examples.votes.tobytes())

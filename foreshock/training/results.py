@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from foreshock.training.plots import draw
 from models.votes.classes import PROMINENT_CLASS
-from models.votes.learning.figures import Figure, Forecasts, Judge
+from models.votes.learning.figures import Estimate, Evaluator, Forecasts
 
 HEADLINES = {
     "five_class_mcc": "Five-class MCC",
@@ -30,8 +30,8 @@ class Results:
     forecasts: Mapping[str, Forecasts]
 
     @cached_property
-    def figures(self) -> dict[str, dict[str, Figure]]:
-        return {name: Judge(forecasts, self.classes).figures() for name, forecasts in self.forecasts.items()}
+    def figures(self) -> dict[str, dict[str, Estimate]]:
+        return {name: Evaluator(forecasts, self.classes).figures() for name, forecasts in self.forecasts.items()}
 
     @property
     def size(self) -> str:
@@ -59,7 +59,7 @@ class Results:
         (folder / "evaluation.json").write_bytes(msgspec.json.format(msgspec.json.encode(self.figures)))
 
 
-def _cell(figure: Figure, interval: bool) -> str:
+def _cell(figure: Estimate, interval: bool) -> str:
     if isnan(figure.value):
         return "-"
     return f"{figure.value:.3f}" + f" ({figure.low:.3f} to {figure.high:.3f})" * interval

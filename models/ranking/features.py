@@ -12,7 +12,7 @@ from models.events.sequences import ACTIONS, ACTIONS_PER_DEVICE, DEVICES, PATTER
 Floats = NDArray[np.floating]
 Flags = NDArray[np.bool_]
 
-# Each app is averaged with this many typical devices, so that the luck of a few does not pass for quality.
+# Shrinkage: each app is averaged with this many typical devices, so that the luck of a few does not pass for quality.
 PRIOR_DEVICES = 20
 CLIP_DEVIATIONS = 3
 

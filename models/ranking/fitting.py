@@ -33,7 +33,7 @@ class Fit:
 
 
 def choose(fits: Sequence[Fit]) -> Fit:
-    """The simplest learner within one standard error of the best, so that luck does not trade a Lasso for a forest."""
+    """The one-standard-error rule: the simplest learner that close to the best, lest luck favour a forest."""
 
     def tuned(fit: Fit) -> list[float]:
         return [getattr(fold, fit.recipe.tune) for fold in fit.folds]
@@ -52,7 +52,7 @@ class Trainer:
             weighting: Propensities.fit(counts, decided, weighting, seed)
             for weighting in (Weighting.LOGISTIC, Weighting.BOOSTED)
         }
-        self._fold = deal(decided, FOLDS, seed)
+        self._fold = stratified_folds(decided, FOLDS, seed)
 
     def weights(self, weighting: Weighting) -> Floats:
         if weighting in self.propensities:
@@ -78,7 +78,7 @@ class Trainer:
     def _fit_grid(
         self, recipe: Recipe, scaling: Scaling, features: Floats, weights: Floats
     ) -> dict[str, LikeRateModel]:
-        """All that reads like rates happens in here, where a fold's own apps have no weight."""
+        """Every step that reads like rates is in here, where a fold's own apps have no weight, so none leaks."""
         used = weights > 0
         features, like_rate, weights = features[used], self.like_rate[used], weights[used] / weights[used].mean()
         devices = self.counts[used, PATTERN_INDEX["S"]]
@@ -95,10 +95,10 @@ class Trainer:
         return [score(predictions[apps], self.like_rate[apps]) for apps in judged]
 
 
-def deal(decided: Flags, hands: int, seed: int) -> Integers:
-    """Deal the apps at random into equal hands, each with its share of those that pass the proportion test."""
+def stratified_folds(decided: Flags, folds: int, seed: int) -> Integers:
+    """Each app's fold. Folds are random, equal in size, and stratified by passing the proportion test."""
     shuffled = np.lexsort((np.random.default_rng(seed).random(len(decided)), decided))
-    return np.argsort(shuffled) % hands
+    return np.argsort(shuffled) % folds
 
 
 def _mean(scores: Sequence[Score]) -> Score:

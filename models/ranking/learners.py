@@ -24,12 +24,12 @@ _BOOSTED_TREES, _BOOSTED_LEAVES = (50, 100, 200), (4, 12)
 _LEARNING_RATE = 0.04
 _TREE_LIMITS = {"min_samples_leaf": 5, "max_features": 0.2}
 _SIZE_QUANTILES = (0.01, 0.1, 0.3, 0.6, 0.95)
-# Stretching the size columns all but frees them from the penalty, which is there to tame the patterns.
+# Scaling up the size columns all but exempts them from the ridge penalty, which is meant for the patterns.
 _SIZE_STRETCH, _SIZE_PENALTY = 30, 1.0
 
 
 def size_effect(devices: Integers, features: Floats, like_rate: Floats, weights: Floats) -> SizeCurve:
-    """What size does to the like rate among apps whose users behave alike. It is zero at the median size.
+    """The partial effect of size on the like rate, as a linear spline. It is zero at the median size.
 
     Friends and bought likes lift small apps, and a small app passes the proportion test only with an extreme rate.
     A learner that meets this unexplained concludes that the fewer users an app has, the better it is.

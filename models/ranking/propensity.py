@@ -12,7 +12,7 @@ from models.ranking.features import Flags, Floats, Scaling
 from models.ranking.options import FeatureSet, Weighting
 
 FOLDS = 5
-# No app stands for more than 50 others.
+# Weight truncation: no app stands for more than 50 others.
 _LEAST_CHANCE = 0.02
 _BINS = 10
 _MOST_CALIBRATION_ERROR = 0.1
@@ -21,7 +21,7 @@ _LEAST_SUPPORT = 0.9
 
 @dataclass(frozen=True)
 class Propensities:
-    """Every chance comes from a classifier that did not see the app, so the checks below would show overfitting."""
+    """Cross-fitted: each chance comes from a classifier that did not see the app, so overfitting would show."""
 
     chance: Floats
     decided: Flags
@@ -50,7 +50,7 @@ class Propensities:
 
     @property
     def effective_apps(self) -> float:
-        """How many equally weighted apps would hold as much information."""
+        """Kish's effective sample size: how many equally weighted apps would hold as much information."""
         return float(self.weights.sum() ** 2 / (self.weights**2).sum())
 
     def calibration(self) -> tuple[Floats, Floats]:
@@ -65,7 +65,7 @@ class Propensities:
 
     @property
     def support(self) -> float:
-        """The share of apps that some weighted app can stand for: their chance is within the passing apps' range."""
+        """Common support: the share of apps whose chance is within the passing apps' range."""
         passing = self.chance[self.decided]
         return float(np.mean((self.chance >= passing.min()) & (self.chance <= passing.max())))
 

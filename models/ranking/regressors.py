@@ -48,7 +48,7 @@ class Trees(Struct, frozen=True, tag="trees"):
         return predictions
 
     def contributions(self, features: Floats) -> Floats:
-        """How far each feature moves each app's prediction: a step down a tree counts for the feature that it asks."""
+        """Saabas's attribution: the change in value at each split counts for the feature that it tests."""
         moved = np.zeros(features.size)
         for cells, change in self._steps(features):
             moved += np.bincount(cells, change, features.size)

@@ -15,7 +15,7 @@ _APPS_PER_SIZE = 150
 _MOST_SIZES = 5
 
 
-class Excess(NamedTuple):
+class CategoryErrors(NamedTuple):
     """How many of a category's judged apps the model misjudges in one direction, against all other categories."""
 
     category: str
@@ -49,7 +49,7 @@ def misjudged(residuals: Floats, judged: Flags) -> dict[str, Flags]:
     return {"overpredicted": judged & (distance > limit), "underpredicted": judged & (distance < -limit)}
 
 
-def by_category(verdicts: dict[str, Flags], judged: Flags, categories: list[str]) -> list[Excess]:
+def by_category(verdicts: dict[str, Flags], judged: Flags, categories: list[str]) -> list[CategoryErrors]:
     """Most significant first. The test is Fisher's, since the paper's chi-squared fails on small categories."""
     names, codes = np.unique(np.array(categories, object)[judged], return_inverse=True)
     if len(names) < 2:
@@ -61,6 +61,8 @@ def by_category(verdicts: dict[str, Flags], judged: Flags, categories: list[str]
             others, wrong_elsewhere = judged.sum() - apps, flags.sum() - wrong
             test = stats.fisher_exact([[wrong, apps - wrong], [wrong_elsewhere, others - wrong_elsewhere]])
             rows.append(
-                Excess(name, verdict, int(apps), int(wrong), wrong / apps, wrong_elsewhere / others, test.pvalue)
+                CategoryErrors(
+                    name, verdict, int(apps), int(wrong), wrong / apps, wrong_elsewhere / others, test.pvalue
+                )
             )
     return sorted(rows, key=lambda row: row.p_value)

@@ -28,10 +28,10 @@ def shrunk_rates(hits: Integers, trials: Integers) -> Rates:
         mean, weight = special.expit(prior[0]), np.exp(prior[1])
         return mean * weight, (1 - mean) * weight
 
-    def surprise(prior: Floats) -> float:
+    def negative_log_likelihood(prior: Floats) -> float:
         return float(-stats.betabinom.logpmf(hits, trials, *shapes(prior)).mean())
 
     bounds = np.array([(-7, 7), np.log(_PRIOR_INSTALLS)])
-    alpha, beta = shapes(optimize.minimize(surprise, bounds.mean(axis=1), bounds=bounds).x)
+    alpha, beta = shapes(optimize.minimize(negative_log_likelihood, bounds.mean(axis=1), bounds=bounds).x)
     rates = stats.beta(alpha + hits, beta + trials - hits)
     return Rates(rates.mean(), *rates.ppf([[0.025], [0.975], [0.75]]))

@@ -1,4 +1,4 @@
-"""Online calibration of the five classes' chances."""
+"""Online calibration of the five classes' chances, by a continuation-ratio logistic model of intercepts alone."""
 
 from collections.abc import Sequence
 from math import exp
@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from models.votes.classes import CLASS_EDGES
 
-# A shift starts with a standard deviation of 1/sqrt(this) in log odds, and never gets surer than the maximum allows.
+# Fisher information: a shift's standard deviation is 1/sqrt(this), in log odds. The cap lets it follow drift.
 _PRIOR_INFORMATION = 20.0
 _MAX_INFORMATION = 60.0
 

@@ -22,13 +22,13 @@ PROMINENT_CLASS = CLASS_COUNT - 1
 SETTLED_AGE_US = 5 * DAY_US
 PROVISIONAL_WEIGHT = 0.5
 
-# Final counts that stand for their classes. Within a class, their chance falls as a power law.
+# A grid of final counts, for the Bayesian update. Within a class, their prior is a power law.
 _TOTALS = np.array([0, 1, 2, 3, 5, 7, 11, 17, 25, 33, 48, 70, 100, 140, 220, 400, 800, 2_000, 6_000, 20_000.0])
 _TOTAL_CLASSES = np.searchsorted(CLASS_EDGES, _TOTALS)
 _TOTAL_SHARES = np.diff(_TOTALS, prepend=-1) / np.maximum(_TOTALS, 1) ** np.where(CLASS_EDGES[-1] < _TOTALS, 2.4, 1.6)
 _TOTAL_SHARES /= np.bincount(_TOTAL_CLASSES, _TOTAL_SHARES)[_TOTAL_CLASSES]
 CLASS_MEANS: list[float] = np.bincount(_TOTAL_CLASSES, _TOTAL_SHARES * _TOTALS).tolist()
-# Reviews gather their votes at very different paces: the shape of a negative binomial.
+# The shape of an early count's negative-binomial likelihood. It is overdispersed, as reviews differ in pace.
 _PACE_SHAPE = 3.0
 
 
@@ -58,16 +58,18 @@ def gathered_share(age_us: int) -> float:
     return float(min(max(age_us, HOUR_US) / FINAL_VOTES_AGE_US, 1) ** 0.25)
 
 
-def lesson(voted: Voted) -> tuple[float, float] | None:
+def training_label(voted: Voted) -> tuple[float, float] | None:
     """The votes to learn from a count, and their weight.
 
     A review's first count after `SETTLED_AGE_US` is projected to day 30 and has part of the weight. The final count
     has the rest.
     """
-    taught = voted.replaces is not None and voted.replaces.observed_at_us - voted.review.posted_at_us >= SETTLED_AGE_US
+    had_provisional = (
+        voted.replaces is not None and voted.replaces.observed_at_us - voted.review.posted_at_us >= SETTLED_AGE_US
+    )
     if voted.is_final:
-        return voted.count.votes, 1 - PROVISIONAL_WEIGHT * taught
-    if taught or voted.age_us < SETTLED_AGE_US:
+        return voted.count.votes, 1 - PROVISIONAL_WEIGHT * had_provisional
+    if had_provisional or voted.age_us < SETTLED_AGE_US:
         return None
     return voted.count.votes / gathered_share(voted.age_us), PROVISIONAL_WEIGHT
 

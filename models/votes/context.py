@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from models.reviews.review import Change, Posted, Review
 from models.time import DAY_US
-from models.votes.classes import Floats, Mask, lesson
+from models.votes.classes import Floats, Mask, training_label
 
 _VERSION, _ACTIVITY, _VOTES = "its app version", "how busy the app is", "the votes of the app's earlier complaints"
 _WIDTHS = {"its length": 5, "how it is written": 12, "its star rating": 1, _VERSION: 5, _ACTIVITY: 15, _VOTES: 12}
@@ -31,8 +31,8 @@ _CAPITALS, _DIGITS = ascii_uppercase.encode(), digits.encode()
 _EMOJI_LEAD_BYTE = b"\xf0"
 
 
-class Rate(Struct, gc=False, array_like=True):
-    """A count of arrivals that fades over a day, a week and a month."""
+class DecayedCount(Struct, gc=False, array_like=True):
+    """Exponentially decayed counts of arrivals, with time constants of a day, a week and a month."""
 
     at_us: int = 0
     day: float = 0
@@ -58,7 +58,7 @@ class Rate(Struct, gc=False, array_like=True):
 
 
 class VoteLevel(Struct, gc=False, array_like=True):
-    """Fading sums over an app's vote counts. Long reviews get the votes, so most are read per unit of length."""
+    """Exponentially weighted sums of an app's vote counts. Long reviews get the votes, so most are taken by length."""
 
     counts: float = 0
     voted: float = 0
@@ -79,7 +79,7 @@ class VoteLevel(Struct, gc=False, array_like=True):
         self.long_log_votes = self.long_log_votes * kept + log_votes * length**2
 
     def read(self) -> tuple[float, ...]:
-        """Each ratio starts from a typical app's."""
+        """Additive smoothing: pseudo-counts start each ratio at a typical app's."""
         return (
             self.counts,
             (self.voted + 1) / (self.counts + 3),
@@ -98,10 +98,10 @@ class VersionAge(Struct, gc=False, array_like=True):
 
 class Context(Struct, array_like=True):
     first_us: int = 0
-    reviews: Rate = field(default_factory=Rate)
-    long_reviews: Rate = field(default_factory=Rate)
-    complaints: Rate = field(default_factory=Rate)
-    long_complaints: Rate = field(default_factory=Rate)
+    reviews: DecayedCount = field(default_factory=DecayedCount)
+    long_reviews: DecayedCount = field(default_factory=DecayedCount)
+    complaints: DecayedCount = field(default_factory=DecayedCount)
+    long_complaints: DecayedCount = field(default_factory=DecayedCount)
     recent_reviews: float = 0
     recent_unversioned: float = 0
     recent_complaints: float = 0
@@ -182,7 +182,7 @@ class Context(Struct, array_like=True):
         )
 
 
-def follow(contexts: Mapping[str, Context], changes: Sequence[Change]) -> Floats:
+def context_features(contexts: Mapping[str, Context], changes: Sequence[Change]) -> Floats:
     """Move each app's context through its changes, and give a row of features for each posted complaint."""
     rows = []
     for change in changes:
@@ -191,12 +191,12 @@ def follow(contexts: Mapping[str, Context], changes: Sequence[Change]) -> Floats
             contexts[review.app_id].note(review)
             if review.is_complaint:
                 rows.append(contexts[review.app_id].features(review))
-        elif review.is_complaint and (taught := lesson(change)):
-            contexts[review.app_id].learn(review, *taught)
+        elif review.is_complaint and (label := training_label(change)):
+            contexts[review.app_id].learn(review, *label)
     return np.log1p(np.array(rows, np.float64).reshape(len(rows), FEATURE_COUNT))
 
 
-def hide(features: Floats, votes: Mask, versions: Mask) -> Floats:
+def mask_features(features: Floats, votes: Mask, versions: Mask) -> Floats:
     """The features as they would be from a source that gives no vote counts, or no versions, in the marked rows."""
     hidden = features.copy()
     hidden[votes, FEATURE_GROUPS[_VOTES]] = np.log1p(Context().vote_features())

@@ -24,4 +24,4 @@ class Head(Protocol):
     def read(self, reviews: Sequence[Review], vectors: Vectors, features: Floats) -> HeadOutput: ...
 
     def drivers(self, inputs: Floats) -> dict[str, float]:
-        """By what factor each kind of input multiplies the chance of prominence, against a typical complaint's."""
+        """Feature ablation: by what factor each group of inputs, against its mean, raises the chance of prominence."""

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from models.reviews.review import Voted
 from models.votes.calibration import Calibration
-from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, PROVISIONAL_WEIGHT, class_of, lesson
+from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, PROVISIONAL_WEIGHT, class_of, training_label
 from models.votes.context import Context
 from models.votes.neighbours import Neighbour, Neighbours
 from models.votes.prediction import Decisions, Prediction
@@ -15,12 +15,12 @@ from models.votes.scores import mcc
 
 # A review stands out when it passes the lowest class edge that at most this share of its app's complaints pass.
 _STANDOUT_SHARE = 0.02
-_SCALE_MEMORY = 300
+_MEAN_FORECAST_MEMORY = 300
 _SCORECARD_MEMORY = 10_000
 
 
 class Scorecard(Struct, array_like=True):
-    """Forecasts against final counts. Its counts are halved now and then, so that it follows the present."""
+    """Prequential evaluation: confusion matrices against final counts, halved now and then to follow the present."""
 
     validated: int = 0
     five_class: list[float] = []
@@ -52,7 +52,7 @@ class Scorecard(Struct, array_like=True):
         }
 
 
-class Scale(Struct, array_like=True):
+class MeanForecast(Struct, array_like=True):
     """The running mean of an app's forecasts. Unlike its counts, they exist from the first day and for any source."""
 
     forecasts: int = 0
@@ -60,7 +60,7 @@ class Scale(Struct, array_like=True):
 
     def add(self, forecast: Sequence[float]) -> None:
         self.forecasts += 1
-        step = 1 / min(self.forecasts, _SCALE_MEMORY)
+        step = 1 / min(self.forecasts, _MEAN_FORECAST_MEMORY)
         self.shares = [old + step * (new - old) for old, new in zip(self.shares or forecast, forecast, strict=True)]
 
     def standout(self, chances: Sequence[float]) -> tuple[float, int]:
@@ -75,7 +75,7 @@ class VoteMemory(Struct, array_like=True):
     context: Context = field(default_factory=Context)
     neighbours: Neighbours = field(default_factory=Neighbours)
     calibration: Calibration = field(default_factory=Calibration)
-    scale: Scale = field(default_factory=Scale)
+    mean_forecast: MeanForecast = field(default_factory=MeanForecast)
     scorecard: Scorecard = field(default_factory=Scorecard)
     has_votes: bool = False
 
@@ -89,9 +89,9 @@ class VoteMemory(Struct, array_like=True):
             self.neighbours.add(prediction, Neighbour(prediction.posted_at_us, None, False, prediction.topic), 0, 0)
 
     def learn(self, prediction: Prediction, voted: Voted, decisions: Decisions) -> None:
-        if (taught := lesson(voted)) is None:
+        if (label := training_label(voted)) is None:
             return
-        votes, weight = taught
+        votes, weight = label
         self.has_votes = True
         neighbour = Neighbour(prediction.posted_at_us, voted.count.votes, voted.is_final, prediction.topic)
         self.neighbours.add(prediction, neighbour, votes, 1 if voted.is_final else PROVISIONAL_WEIGHT)

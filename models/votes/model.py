@@ -11,7 +11,7 @@ from msgspec import structs
 from encoders.base import Encoder, Vectors
 from models.reviews.review import Change, Posted, Review, ReviewKey, Voted, posts_complaint
 from models.votes.classes import CLASS_MEANS, PROMINENT_CLASS, given_early_votes
-from models.votes.context import FEATURE_COUNT, follow
+from models.votes.context import FEATURE_COUNT, context_features
 from models.votes.explanation import Explanation, explain
 from models.votes.head import Head
 from models.votes.memory import VoteMemory
@@ -22,7 +22,7 @@ from models.votes.prediction import Decisions, Prediction
 _USUAL_COMPLAINT = "Since the last update the app closes whenever I open a note, and what I had written is gone."
 
 
-class _Read(NamedTuple):
+class _HeadRow(NamedTuple):
     """What the head made of one complaint."""
 
     chances: list[float]
@@ -79,27 +79,27 @@ class VoteModel:
         return explain(self.head, memory, prediction)
 
     def rehearse(self, count: int) -> None:
-        """Read so many made-up complaints, for a caller that times it. Either the encoder or the head may be slow."""
+        """Run the encoder and the head on made-up complaints, for a caller that measures throughput."""
         reviews = [Review("app", "", 0, 0, 1, f"{number}. {_USUAL_COMPLAINT}") for number in range(count)]
         vectors = self.encoder.encode([review.body for review in reviews])
         self.head.read(reviews, vectors, np.zeros((count, FEATURE_COUNT)))
 
-    def _read(self, memories: dict[str, VoteMemory], changes: Sequence[Change], vectors: Vectors) -> Iterator[_Read]:
+    def _read(self, memories: dict[str, VoteMemory], changes: Sequence[Change], vectors: Vectors) -> Iterator[_HeadRow]:
         """The part that needs no earlier prediction, and so can run on the whole batch at once."""
-        features = follow({app_id: memory.context for app_id, memory in memories.items()}, changes)
+        features = context_features({app_id: memory.context for app_id, memory in memories.items()}, changes)
         if not len(features):
             return iter(())
         chances, points, inputs = self.head.read(posted_complaints(changes), vectors, features)
         packed_points, packed_inputs = ([row.tobytes() for row in rows.astype(np.float16)] for rows in (points, inputs))
-        return map(_Read, chances.tolist(), points, packed_points, packed_inputs, topic_sketches(vectors))
+        return map(_HeadRow, chances.tolist(), points, packed_points, packed_inputs, topic_sketches(vectors))
 
-    def _forecast(self, memory: VoteMemory, review: Review, read: _Read, previous: Prediction | None) -> Prediction:
+    def _forecast(self, memory: VoteMemory, review: Review, read: _HeadRow, previous: Prediction | None) -> Prediction:
         uncalibrated = forecast = tuple(read.chances)
         if memory.has_votes and (radius := self.head.live_radius):
-            uncalibrated = tuple(memory.neighbours.join_vote(read.chances, read.point, radius))
+            uncalibrated = tuple(memory.neighbours.blend(read.chances, read.point, radius))
             forecast = memory.calibration.apply(uncalibrated)
-        memory.scale.add(forecast)
-        p_standout, standout_votes = memory.scale.standout(forecast)
+        memory.mean_forecast.add(forecast)
+        p_standout, standout_votes = memory.mean_forecast.standout(forecast)
         prediction = Prediction(
             app_id=review.app_id,
             review_id=review.review_id,
@@ -130,7 +130,7 @@ class VoteModel:
         higher = vote_class > previous.vote_class or prominent > previous.prominent
         if not higher or expected_votes <= previous.expected_votes:
             return None
-        p_standout, standout_votes = memory.scale.standout(chances)
+        p_standout, standout_votes = memory.mean_forecast.standout(chances)
         return structs.replace(
             previous,
             revision=previous.revision + 1,

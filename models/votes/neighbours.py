@@ -10,11 +10,11 @@ from msgspec import Struct
 from encoders.base import Vectors
 from models.votes.classes import CLASS_COUNT, class_of
 from models.votes.prediction import Prediction
-from models.votes.prototypes import fade
+from models.votes.prototypes import biweight
 
 MAX_NEIGHBOURS = 256
 _TOPIC_DIMENSIONS = 48
-# What the model says counts as much as this many of the app's own reviews at the very same point.
+# A prior's weight: the model's forecast counts as much as this many of the app's own reviews at the same point.
 _MODEL_WEIGHT = 60.0
 
 
@@ -39,7 +39,7 @@ class Neighbours(Struct, array_like=True):
     ballots: bytearray = bytearray()
 
     def add(self, prediction: Prediction, neighbour: Neighbour, votes: float, weight: float) -> None:
-        """Once full, a review displaces one picked by hash: most are then recent, and some are old."""
+        """Biased reservoir sampling: once full, a review displaces one picked by hash, so most are recent."""
         weights = array("f", [0.0] * CLASS_COUNT)
         weights[class_of(votes)] = weight
         ballot = weights.tobytes() + np.frombuffer(prediction.point, np.float16).astype(np.float32).tobytes()
@@ -48,10 +48,11 @@ class Neighbours(Struct, array_like=True):
         self.reviews[slot : slot + 1] = [neighbour]
         self.ballots[slot * len(ballot) : (slot + 1) * len(ballot)] = ballot
 
-    def join_vote(self, chances: Sequence[float], point: Vectors, radius: float) -> list[float]:
+    def blend(self, chances: Sequence[float], point: Vectors, radius: float) -> list[float]:
+        """The model's chances, averaged with the kernel-weighted classes of the app's own reviews."""
         ballots = np.frombuffer(self.ballots, np.float32).reshape(-1, CLASS_COUNT + len(point))
         gaps = ballots[:, CLASS_COUNT:] - point
-        tally = (fade(1 - np.einsum("ij,ij->i", gaps, gaps) / radius) @ ballots[:, :CLASS_COUNT]).tolist()
+        tally = (biweight(1 - np.einsum("ij,ij->i", gaps, gaps) / radius) @ ballots[:, :CLASS_COUNT]).tolist()
         total = _MODEL_WEIGHT + sum(tally)
         return [(_MODEL_WEIGHT * chance + own) / total for chance, own in zip(chances, tally, strict=True)]
 

@@ -25,12 +25,12 @@ class Prototypes:
         right = np.r_[2 * points.T, -np.ones((1, len(points))), [radius - np.square(points).sum(axis=1)]] / radius
         tallies = np.empty((len(asked), counts.shape[1]))
         for rows in chunks(len(asked), _WEIGHTS_AT_ONCE // len(points)):
-            tallies[rows] = fade(left[rows] @ right) @ counts
+            tallies[rows] = biweight(left[rows] @ right) @ counts
         return tallies
 
 
-def fade(nearness: Floats) -> Floats:
-    """Turn 1 - distance / radius into a weight, in place. It ends at zero, so that rounding cannot make a vote jump."""
+def biweight(nearness: Floats) -> Floats:
+    """The biweight kernel of 1 - distance² / radius, in place. It is continuous, so rounding moves no vote."""
     np.maximum(nearness, 0, out=nearness)
     nearness *= nearness
     return nearness

@@ -41,7 +41,7 @@ class Network:
         return (hidden + (hidden * hidden + 1) ** 0.5) / 2 @ self.point_weights
 
     def edge_logits(self, points: Any) -> Any:
-        """For each class edge, the log odds that a review which reaches it passes it."""
+        """Continuation-ratio logits: for each class edge, the log odds that a review which reaches it passes it."""
         return points @ self.edge_weights + self.edge_bias
 
 
@@ -56,7 +56,7 @@ def class_chances(edge_logits: Floats) -> Floats:
 
 class SpaceSettings(Struct, frozen=True, tag="space"):
     radius: float
-    # A linear model on the space votes as this many reviews would, and alone where the radius is empty.
+    # Back-off smoothing: a linear model on the space votes as this many reviews would, and alone in an empty radius.
     backoff_weight: float = 30.0
 
 

@@ -12,7 +12,7 @@ _TRAFFIC_VARIATION = 0.1
 
 
 def arrivals(scenario: Scenario, app: App, per_day: float, rng: np.random.Generator) -> Floats:
-    """The days of a Poisson stream that follows the app's rhythms and waves."""
+    """The days of a non-homogeneous Poisson process, whose rate follows the app's cycles and waves."""
     day = np.arange(np.ceil(scenario.days * _STEPS_PER_DAY)) / _STEPS_PER_DAY
     rate = per_day / _STEPS_PER_DAY * (1 + app.traffic_rhythm * daily_cycle(scenario, app, day))
     rate *= 1 + _WEEKEND_TRAFFIC * (is_weekend(scenario, day) - 2 / 7)

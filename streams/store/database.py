@@ -88,7 +88,7 @@ class Store:
             return next((row.value for row in bulk.fetch(db, schema.facts, {"name": [name]}, ["value"])), None)
 
     def settle(self, name: str, proposal: str) -> str:
-        """Return a fact's value. The first worker to propose one decides it."""
+        """Return a fact's value. The first writer wins."""
         with self.transaction() as db:
             bulk.insert(db, schema.facts, {"name": [name], "value": [proposal]}, "ON CONFLICT DO NOTHING")
             return str(bulk.fetch(db, schema.facts, {"name": [name]}, ["value"])[0].value)

@@ -113,7 +113,7 @@ def divided(parts: Ints, wholes: Ints) -> Floats:
     return parts / np.where(wholes > 0, wholes, np.nan)
 
 
-class Beginnings(NamedTuple):
+class StartTimes(NamedTuple):
     """When an app's stored reviews begin, and when its activity does."""
 
     reviews_us: int | None
@@ -125,8 +125,8 @@ class Beginnings(NamedTuple):
         return min(filter(None, self), default=0)
 
 
-def beginnings(db: Connection, app_id: str) -> Beginnings:
-    return Beginnings(
+def beginnings(db: Connection, app_id: str) -> StartTimes:
+    return StartTimes(
         db.scalar(select(func.min(reviews.c.posted_at_us)).where(reviews.c.app_id == app_id)),
         db.scalar(select(func.min(activity.c.slot_us)).where(activity.c.app_id == app_id)),
     )

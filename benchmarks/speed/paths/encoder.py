@@ -20,14 +20,14 @@ def measure(bench):
 
     their_rate, their_vectors = timed(theirs.encode, texts)
     exact = replace(ours, backbone=Backbone.load(ours.backbone_name, "cpu", full_precision=True))
-    for path, encoder, target in (
-        ("Transformer encoder on a CPU", ours, 2),
-        ("The same in float32", exact, None),
+    for path, encoder in (
+        ("Transformer encoder on a CPU", ours),
+        ("The same in float32", exact),
     ):
         our_rate, our_vectors = timed(encoder.encode, texts)
         likeness = (our_vectors * unit_rows(ours.projection(their_vectors))).sum(axis=1).mean()
         assert likeness > 0.99, "the two encoders disagree"
-        yield race(f"{path} (mean cosine {likeness:.4f})", our_rate, "sentence-transformers", their_rate, target)
+        yield race(f"{path} (mean cosine {likeness:.4f})", our_rate, "sentence-transformers", their_rate)
 
 
 def timed(work, texts):

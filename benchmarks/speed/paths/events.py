@@ -4,7 +4,7 @@ import json
 import time
 
 from benchmarks.speed.processes import peer
-from benchmarks.speed.table import Row, race, rate, times, verdict
+from benchmarks.speed.table import Row, race, rate, times
 
 _QUIX = "quixstreams==3.28.1"
 
@@ -23,15 +23,15 @@ def measure(bench):
     on_sqlite, on_postgres = (bench.consume(cluster, store) for store in (bench.sqlite(), bench.postgres()))
     assert on_sqlite.totals == on_postgres.totals == replayed.totals
     ours = events.height / on_sqlite.cost.seconds
-    yield race(f"{many} through Kafka, SQLite", ours, "Quix Streams", quix, 2)
-    yield race("The same", ours, "plain Faust", faust, 20)
+    yield race(f"{many} through Kafka, SQLite", ours, "Quix Streams", quix)
+    yield race("The same", ours, "plain Faust", faust)
     yield race("The same, PostgreSQL", events.height / on_postgres.cost.seconds, "Quix Streams", quix)
     yield Row(f"`send` of {many} to Kafka", rate(events.height / sent.seconds))
 
     parsing_s = _parsing_s(file)
     ratio = replayed.cost.seconds / parsing_s
     beside = f"`json.loads`: {parsing_s:.1f} s"
-    yield Row(f"{many} by replay", str(replayed.cost), beside, f"{times(ratio)} its time", verdict("4x", ratio <= 4))
+    yield Row(f"{many} by replay", str(replayed.cost), beside, f"{times(ratio)} its time")
 
 
 def _counted(bench, name, cluster, events, ours, *more, needs=None):

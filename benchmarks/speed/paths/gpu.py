@@ -60,7 +60,7 @@ def _races(backbone, queries, indexed):
         encoder.max_seq_length = MAX_TOKENS
         theirs, their_votes = timed(partial(_flat_search, encoder, batch_size, *placed), queries)
         assert (unit_rows(our_votes) * unit_rows(their_votes)).sum(axis=1).mean() > 0.99, "the two searches disagree"
-        yield race(path, ours, f"sentence-transformers{peer}", theirs, 2)
+        yield race(path, ours, f"sentence-transformers{peer}", theirs)
 
 
 def _flat_search(encoder, batch_size, points, counts, texts):

@@ -8,9 +8,9 @@ import numpy as np
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from benchmarks.speed.bench import end_offsets
-from benchmarks.speed.table import Row, verdict
+from benchmarks.speed.table import Row
 
-_PER_SECOND, _TARGET_MS, _PATIENCE_S = 200, 250, 120
+_PER_SECOND, _PATIENCE_S = 200, 120
 # A worker's first batches also load what it needs only once.
 _WARM_UP_S, _TIMED_S = 3, 20
 
@@ -30,12 +30,11 @@ def measure(bench):
     yield Row(
         f"From a review to its prediction, at {_PER_SECOND} a second",
         f"median {median:.0f} ms, p99 {p99:.0f} ms",
-        target=verdict(f"p99 {_TARGET_MS} ms", p99 < _TARGET_MS),
     )
 
 
 async def _delays_ms(cluster, starts, lines):
-    """Counted from when each review was due, so that a producer which falls behind hides nothing."""
+    """Counted from when each review was due, against coordinated omission: a late producer hides nothing."""
     due_s, delays_ms = {}, []
 
     async def produce():

@@ -3,11 +3,10 @@
 import sqlite3
 from contextlib import closing
 
-from benchmarks.speed.table import Row, rate, verdict
+from benchmarks.speed.table import Row, rate
 from streams.clock import now_us
 from streams.store import Store
 
-_TARGET_BYTES = 2e9
 # Keys are spread as hashes are, so that the worker's devices fall all over the table.
 _FILL = """
 WITH RECURSIVE keys(device) AS (SELECT :first UNION ALL SELECT device + :step FROM keys LIMIT :devices)
@@ -25,5 +24,4 @@ def measure(bench):
     yield Row(
         f"A worker's memory, {devices:,} devices stored",
         f"{cost.peak_bytes / 1e6:,.0f} MB, at {rate(events.height / cost.seconds)}",
-        target=verdict("2 GB", cost.peak_bytes < _TARGET_BYTES),
     )

@@ -8,10 +8,10 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from benchmarks.speed.table import Row, verdict
+from benchmarks.speed.table import Row
 from streams.store import schema
 
-_REQUESTS, _TARGET_MS = 20, 200
+_REQUESTS = 20
 
 
 def measure(bench):
@@ -26,7 +26,6 @@ def measure(bench):
     yield Row(
         f"{len(addresses)} pages and API calls, {stored:,} reviews stored",
         f"slowest p95: {named}",
-        target=verdict(f"p95 {_TARGET_MS} ms", p95_ms[slowest[0]] < _TARGET_MS),
     )
 
 

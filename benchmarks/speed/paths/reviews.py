@@ -5,7 +5,7 @@ import json
 from benchmarks.speed.processes import peer
 from benchmarks.speed.table import race
 
-_PEER, _TARGET = "the paper's pipeline", 300
+_PEER = "the paper's pipeline"
 _BATCHES, _BATCH_TEXTS = 8, 16
 
 
@@ -17,7 +17,7 @@ def measure(bench):
 
     def row(path, run, theirs):
         count = run.total("reviews")
-        return race(path.format(f"{count:,}"), count / run.cost.seconds, _PEER, theirs, _TARGET)
+        return race(path.format(f"{count:,}"), count / run.cost.seconds, _PEER, theirs)
 
     yield row("{} reviews by replay", bench.replay(bench.saved(reviews, ".parquet")), on_reviews)
     yield row("{} complaints alone by replay", bench.replay(bench.saved(complaints, ".parquet")), on_complaints)

@@ -21,48 +21,48 @@ _FOCUS = 2
 
 
 @dataclass(frozen=True)
-class Task:
+class Dataset:
     examples: Examples
     vectors: Vectors
     training: Mask
 
 
-Baseline = Callable[[Task], Floats]
+Baseline = Callable[[Dataset], Floats]
 
 
-def length_alone(task: Task) -> Floats:
-    return _fit_predict(LogisticRegression(), np.log([[len(body)] for body in task.examples.bodies]), task)
+def length_alone(data: Dataset) -> Floats:
+    return _fit_predict(LogisticRegression(), np.log([[len(body)] for body in data.examples.bodies]), data)
 
 
-def frozen_neighbours(task: Task) -> Floats:
-    counts = np.eye(CLASS_COUNT, dtype=np.float32)[task.examples.classes[task.training]]
-    index = FaissIndex(task.vectors[task.training], counts)
-    return shares(index.vote_nearest(task.vectors[~task.training], PaperSettings().neighbours))
+def frozen_neighbours(data: Dataset) -> Floats:
+    counts = np.eye(CLASS_COUNT, dtype=np.float32)[data.examples.classes[data.training]]
+    index = FaissIndex(data.vectors[data.training], counts)
+    return shares(index.vote_nearest(data.vectors[~data.training], PaperSettings().neighbours))
 
 
-def boosted_trees(task: Task) -> Floats:
+def boosted_trees(data: Dataset) -> Floats:
     trees = HistGradientBoostingClassifier(
         learning_rate=0.06, max_leaf_nodes=15, min_samples_leaf=50, l2_regularization=20, early_stopping=False
     )
-    return _fit_predict(trees, np.hstack([task.vectors[:, :_TREE_TEXT_DIMENSIONS], task.examples.features]), task)
+    return _fit_predict(trees, np.hstack([data.vectors[:, :_TREE_TEXT_DIMENSIONS], data.examples.features]), data)
 
 
-def classifier(task: Task, *, balanced: bool, focus: float) -> Floats:
-    """A small network on the same text and context as the default model, with a remedy for rare classes."""
+def classifier(data: Dataset, *, balanced: bool, focus: float) -> Floats:
+    """A small network on the default model's inputs, with balanced sampling or focal loss for the rare classes."""
     import torch
 
     torch.manual_seed(0)
-    context = StandardScaler().fit(task.examples.features[task.training]).transform(task.examples.features)
-    inputs = torch.tensor(np.hstack([task.vectors, context])).float()
-    classes, rows = task.examples.classes, np.flatnonzero(task.training)
-    exposure = 1 / np.bincount(classes[rows])[classes[rows]] if balanced else np.ones(len(rows))
+    context = StandardScaler().fit(data.examples.features[data.training]).transform(data.examples.features)
+    inputs = torch.tensor(np.hstack([data.vectors, context])).float()
+    classes, rows = data.examples.classes, np.flatnonzero(data.training)
+    sampling = 1 / np.bincount(classes[rows])[classes[rows]] if balanced else np.ones(len(rows))
     network = torch.nn.Sequential(
         torch.nn.Linear(inputs.shape[1], 96), torch.nn.SiLU(), torch.nn.Linear(96, CLASS_COUNT)
     )
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.3, fused=True)
     steps = training_steps(len(rows))
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=steps)
-    for batch in np.random.default_rng(0).choice(rows, (steps, BATCH_SIZE), p=exposure / exposure.sum()):
+    for batch in np.random.default_rng(0).choice(rows, (steps, BATCH_SIZE), p=sampling / sampling.sum()):
         losses = torch.nn.functional.cross_entropy(
             network(inputs[batch]), torch.tensor(classes[batch]), reduction="none"
         )
@@ -70,13 +70,13 @@ def classifier(task: Task, *, balanced: bool, focus: float) -> Floats:
         ((-torch.expm1(-losses)) ** focus * losses).mean().backward()  # type: ignore[no-untyped-call]
         optimizer.step()
         schedule.step()
-    return np.asarray(network(inputs[np.flatnonzero(~task.training)]).detach().double().softmax(1).numpy())
+    return np.asarray(network(inputs[np.flatnonzero(~data.training)]).detach().double().softmax(1).numpy())
 
 
-def _fit_predict(estimator: Any, inputs: Floats, task: Task) -> Floats:
-    estimator.fit(inputs[task.training], task.examples.classes[task.training])
-    chances = np.zeros((np.count_nonzero(~task.training), CLASS_COUNT))
-    chances[:, estimator.classes_] = estimator.predict_proba(inputs[~task.training])
+def _fit_predict(estimator: Any, inputs: Floats, data: Dataset) -> Floats:
+    estimator.fit(inputs[data.training], data.examples.classes[data.training])
+    chances = np.zeros((np.count_nonzero(~data.training), CLASS_COUNT))
+    chances[:, estimator.classes_] = estimator.predict_proba(inputs[~data.training])
     return chances
 
 

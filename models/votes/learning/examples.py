@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from foreshock.errors import ForeshockError
 from models.reviews.review import Change, Review, ReviewKey, Voted
-from models.votes.classes import PROVISIONAL_WEIGHT, Floats, Mask, classes_of, lesson
-from models.votes.context import Context, follow
+from models.votes.classes import PROVISIONAL_WEIGHT, Floats, Mask, classes_of, training_label
+from models.votes.context import Context, context_features
 from models.votes.model import posted_complaints
 
 MIN_EXAMPLES = 200
@@ -35,13 +35,13 @@ class Examples:
     @classmethod
     def of(cls, changes: Sequence[Change]) -> Self:
         """Where a review has no final count, a settled provisional one stands in, projected to day 30."""
-        features = follow(defaultdict(Context), changes)
+        features = context_features(defaultdict(Context), changes)
         reviews = posted_complaints(changes)
         first_rows = {review.key: row for row, review in reversed(list(enumerate(reviews)))}
         labels: dict[ReviewKey, tuple[float, bool]] = {}
         for change in changes:
-            if isinstance(change, Voted) and change.review.key in first_rows and (taught := lesson(change)):
-                labels[change.review.key] = taught[0], change.is_final
+            if isinstance(change, Voted) and change.review.key in first_rows and (label := training_label(change)):
+                labels[change.review.key] = label[0], change.is_final
         rows = sorted(first_rows[key] for key in labels)
         if len(rows) < MIN_EXAMPLES:
             raise ForeshockError(

@@ -27,7 +27,7 @@ class Forecasts(NamedTuple):
         return cls(chances, np.array([*map(decisions.vote_class, rows)]), np.array([*map(decisions.prominent, rows)]))
 
 
-class Figure(Struct, frozen=True):
+class Estimate(Struct, frozen=True):
     """A value and its 95% interval. All are NaN where it is undefined, as when no review is prominent."""
 
     value: float
@@ -36,7 +36,7 @@ class Figure(Struct, frozen=True):
 
 
 @dataclass
-class Ranking:
+class GainCurve:
     """Reviews by falling score, with equal scores in one step. Sorted once for all resamples."""
 
     steps: NDArray[np.intp]
@@ -60,21 +60,21 @@ class Ranking:
         return float(np.interp(_TOP_SHARE * read[-1], np.append(0, read), np.append(0, found)) / found[-1])
 
 
-class Judge:
+class Evaluator:
     def __init__(self, forecasts: Forecasts, classes: NDArray[np.intp]) -> None:
         self._forecasts, self._classes, self._prominent = forecasts, classes, classes == PROMINENT_CLASS
         chances = forecasts.chances
-        self._rankings = [Ranking.of(chances[:, each], classes == each) for each in range(CLASS_COUNT)]
+        self._rankings = [GainCurve.of(chances[:, each], classes == each) for each in range(CLASS_COUNT)]
         self._likeliest = np.argsort(-chances, axis=1, kind="stable")[:, :2]
         self._confidence = chances.max(axis=1)
 
-    def figures(self, resamples: int = _RESAMPLES) -> dict[str, Figure]:
+    def figures(self, resamples: int = _RESAMPLES) -> dict[str, Estimate]:
         count, random = len(self._classes), np.random.default_rng(0)
         values = self.measure(np.ones(count))
         draws = (np.bincount(random.integers(count, size=count), minlength=count) for _ in range(resamples))
         samples = np.array([list(self.measure(draw.astype(float)).values()) for draw in draws])
         return {
-            name: Figure(value, *_interval(column))
+            name: Estimate(value, *_interval(column))
             for (name, value), column in zip(values.items(), samples.T, strict=True)
         }
 
@@ -115,7 +115,7 @@ def _f1(matrix: Floats) -> Floats:
 
 
 def _calibration_error(chances: Floats, outcomes: Mask, weights: Floats) -> float:
-    """The mean gap between chance and outcome, over bins of equal width."""
+    """Expected calibration error: the mean gap between chance and outcome, over bins of equal width."""
     bins = np.minimum(chances * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(np.intp)
     return float(np.abs(np.bincount(bins, weights * (chances - outcomes))).sum() / weights.sum())
 

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from encoders.base import Report, Vectors
 from models.votes.classes import CLASS_COUNT, CLASS_EDGES, PROMINENT_CLASS, Floats, Mask
-from models.votes.context import APP_FEATURES, FEATURE_COUNT, hide
+from models.votes.context import APP_FEATURES, FEATURE_COUNT, mask_features
 from models.votes.learning.examples import BATCH_SIZE, Examples, training_steps
 from models.votes.prediction import Decisions
 from models.votes.prototypes import Prototypes
@@ -22,13 +22,13 @@ _SPACE_DIMENSIONS = 16
 # From a trained start, the held-out examples choose how far to move.
 _LEARNING_RATES = (0.0003, 0.002, 0.01)
 _WEIGHT_DECAY = 0.5
-# An app's many reviews share its features, so these are few in effect, and easily learned by heart. Noise hides them.
+# Gaussian input noise against overfitting. An app's reviews share its features, so those need the most.
 _REVIEW_NOISE, _APP_NOISE = 0.3, 0.8
 _NOISE = np.array([_REVIEW_NOISE] * (_TEXT_INPUTS + FEATURE_COUNT - APP_FEATURES) + [_APP_NOISE] * APP_FEATURES)
 # An app weighs as its size to this power.
 _APP_SIZE_POWER = 0.75
 _CONTRASTIVE_WEIGHT = 0.5
-# Many sources give no votes, and some no versions, so these shares of the examples are shown without them.
+# Feature dropout: many sources give no votes, and some no versions, so these shares of the examples lack them.
 _NO_VOTES_SHARE, _NO_VERSIONS_SHARE = 0.3, 0.15
 _MANY_APPS = 10
 _MAX_PROTOTYPES = 1_024
@@ -46,10 +46,10 @@ def fit_space(
     """
     training, tuning = examples[~held_out], examples[held_out]
     untrained = start or _random_network(training, vectors.shape[1])
-    features = _from_any_source(training.features, np.random.default_rng(0))
+    features = _drop_features(training.features, np.random.default_rng(0))
     candidates: list[tuple[VoteSpace, Floats]] = []
     for rate in _LEARNING_RATES if start else _LEARNING_RATES[-1:]:
-        network = _train(untrained, _Batches(training, vectors[~held_out]), rate, report, forgetting=start is None)
+        network = _train(untrained, _Batches(training, vectors[~held_out]), rate, report, from_scratch=start is None)
         prototypes = _prototypes(_place(network, vectors[~held_out], features), training)
         points = _place(network, vectors[held_out], tuning.features)
         spaces = [VoteSpace(SpaceSettings(radius), network, prototypes) for radius in _RADII]
@@ -63,23 +63,23 @@ def fit_space(
 
 
 def contrastive_loss(
-    points: torch.Tensor, classes: torch.Tensor, weights: torch.Tensor, strangers: torch.Tensor
+    points: torch.Tensor, classes: torch.Tensor, weights: torch.Tensor, may_vote: torch.Tensor
 ) -> torch.Tensor:
-    """Each review's surprise at the vote of the batch's other reviews, nearer ones counting more.
+    """Neighbourhood components analysis: each review's negative log-likelihood under its batch's soft vote.
 
-    It draws reviews of one class together and pushes the others away. Only `strangers` vote for each other.
+    It draws reviews of one class together and pushes the others away. `may_vote` marks the pairs that count.
     """
     closeness = 2 * points @ points.T - points.square().sum(1) + weights.log()
-    attention = closeness.masked_fill(~strangers, -1e4).softmax(1)
+    attention = closeness.masked_fill(~may_vote, -1e4).softmax(1)
     shares = attention @ functional.one_hot(classes, CLASS_COUNT).float()
     return -(shares.gather(1, classes[:, None])[:, 0] + 1e-4).log()
 
 
-def _train(start: Network, batches: "_Batches", rate: float, report: Report, *, forgetting: bool) -> Network:
-    """Weights decay towards zero when `forgetting` their start, and otherwise towards it."""
+def _train(start: Network, batches: "_Batches", rate: float, report: Report, *, from_scratch: bool) -> Network:
+    """Weight decay pulls towards zero `from_scratch`, and otherwise towards the start (L2-SP)."""
     anchors = {name: torch.tensor(value) for name, value in vars(start).items()}
     moves = {name: torch.zeros_like(anchors[name]) for name in _MATRICES + _BIASES}
-    if forgetting:
+    if from_scratch:
         for name in _MATRICES:
             anchors[name], moves[name] = moves[name], anchors[name]
 
@@ -107,27 +107,27 @@ class _Batches:
     def __init__(self, examples: Examples, vectors: Vectors) -> None:
         self.count = training_steps(len(examples))
         self._random, self._features, self._vectors = np.random.default_rng(0), examples.features, vectors
-        self._classes, self._apps, exposure = examples.classes, examples.apps, _exposure(examples)
+        self._classes, self._apps, sampling = examples.classes, examples.apps, _sampling_chances(examples)
         importance = examples.weights * np.bincount(self._apps)[self._apps] ** (_APP_SIZE_POWER - 1)
-        self._weights, self._cumulative = importance / importance.sum() / exposure, exposure.cumsum()
+        self._weights, self._cumulative = importance / importance.sum() / sampling, sampling.cumsum()
 
     def loss(self, network: Network) -> torch.Tensor:
         rows = np.searchsorted(self._cumulative[:-1], self._random.random(BATCH_SIZE))
         noise = _NOISE * self._random.normal(size=(BATCH_SIZE, len(_NOISE)))
-        arrays = self._vectors[rows], _from_any_source(self._features[rows], self._random), noise, self._weights[rows]
+        arrays = self._vectors[rows], _drop_features(self._features[rows], self._random), noise, self._weights[rows]
         vectors, features, jitter, weights = (torch.from_numpy(array).float() for array in arrays)
         points = network.points(torch.cat([network.text_inputs(vectors), network.context_inputs(features)], 1) + jitter)
 
         # Only other apps' reviews vote, so that telling apps apart earns nothing; among a few apps, any other review.
         groups = self._apps[rows] if len(np.unique(self._apps[rows])) >= _MANY_APPS else rows
-        classes, strangers = torch.from_numpy(self._classes[rows]), torch.from_numpy(groups[:, None] != groups)
-        contrastive = contrastive_loss(points, classes, weights, strangers)
+        classes, may_vote = torch.from_numpy(self._classes[rows]), torch.from_numpy(groups[:, None] != groups)
+        contrastive = contrastive_loss(points, classes, weights, may_vote)
         return ((_edge_loss(network.edge_logits(points), classes) + _CONTRASTIVE_WEIGHT * contrastive) * weights).mean()
 
 
-def _from_any_source(features: Floats, random: np.random.Generator) -> Floats:
+def _drop_features(features: Floats, random: np.random.Generator) -> Floats:
     votes, versions = random.random((2, len(features)))
-    return hide(features, votes < _NO_VOTES_SHARE, versions < _NO_VERSIONS_SHARE)
+    return mask_features(features, votes < _NO_VOTES_SHARE, versions < _NO_VERSIONS_SHARE)
 
 
 def _random_network(examples: Examples, text_dimensions: int) -> Network:
@@ -150,8 +150,8 @@ def _random_network(examples: Examples, text_dimensions: int) -> Network:
     return Network(*(value.astype(np.float32) for value in vars(network).values()))
 
 
-def _exposure(examples: Examples) -> Floats:
-    """Each example's chance of being drawn. Rare classes are drawn often, and weighed down again in the loss."""
+def _sampling_chances(examples: Examples) -> Floats:
+    """Importance sampling: rare classes are drawn often, and weighed down again in the loss."""
     chances = np.bincount(examples.classes)[examples.classes] ** -0.5
     return np.asarray(chances / chances.sum())
 
@@ -167,9 +167,9 @@ def _place(network: Network, vectors: Vectors, features: Floats) -> Vectors:
 
 
 def _prototypes(points: Vectors, examples: Examples) -> Prototypes:
-    """Cluster a sample that is rich in the rare classes, so that prototypes lie densest where they matter."""
+    """k-means on a sample that is rich in the rare classes, so that prototypes lie densest where they matter."""
     count = min(_MAX_PROTOTYPES, len(points) // 20)
-    sample = np.random.default_rng(0).choice(len(points), 40 * count, p=_exposure(examples))
+    sample = np.random.default_rng(0).choice(len(points), 40 * count, p=_sampling_chances(examples))
     clustering = faiss.Kmeans(points.shape[1], count, niter=10)
     clustering.train(points[sample])
     centres = np.asarray(clustering.centroids)

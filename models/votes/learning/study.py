@@ -13,7 +13,7 @@ from encoders.devices import has_torch
 from foreshock.errors import ForeshockError
 from models.reviews.review import Change, Posted, ReviewKey
 from models.votes.classes import PROMINENT_CLASS, Mask
-from models.votes.learning.baselines import BASELINES, TORCH_BASELINES, Baseline, Task
+from models.votes.learning.baselines import BASELINES, TORCH_BASELINES, Baseline, Dataset
 from models.votes.learning.examples import Examples
 from models.votes.learning.figures import Forecasts
 from models.votes.memory import VoteMemory
@@ -53,7 +53,7 @@ class Study:
                     f"only {examples.final.sum():,} complaints have a count read 30 days or more after posting, and a "
                     f"younger count is no final label; at least {_MIN_TEST_EXAMPLES / TEST_SHARE:.0f} are needed"
                 )
-            # What is newer than the test may not teach either.
+            # Training on what is newer than the test would leak the future.
             kept = test | ~examples.after(test)
             examples, test = examples[kept], test[kept]
         tuning = np.zeros(len(examples), bool)
@@ -74,13 +74,13 @@ class Study:
         fitted = fit_space(self.examples[known], self.vectors[known], self.tuning[known], self.report, network)
         return VoteModel(self.encoder, *fitted)
 
-    def trials(self, name: str, model: VoteModel) -> dict[str, Forecasts]:
+    def ablations(self, name: str, model: VoteModel) -> dict[str, Forecasts]:
         """A model with the history's counts and, if it can use them, without."""
         if isinstance(model.head, PaperHead):
             return {name: self.replay(model)}
         return {name: self.replay(model), f"{name}, given no votes": self.replay(model, votes=False)}
 
-    def rivals(self, start: VoteModel) -> dict[str, Forecasts]:
+    def comparisons(self, start: VoteModel) -> dict[str, Forecasts]:
         """What `train` would make of the older reviews, and the baselines."""
         trained = {"Trained on the older reviews": self.replay(self.fit(start))} if has_torch() else {}
         return trained | self.baselines()
@@ -95,12 +95,12 @@ class Study:
     def _baseline(self, baseline: Baseline) -> Forecasts:
         """A baseline has its decisions tuned for MCC too."""
         others = self.tuning | self.test
-        chances, classes = baseline(Task(self.examples, self.vectors, ~others)), self.examples.classes[self.tuning]
+        chances, classes = baseline(Dataset(self.examples, self.vectors, ~others)), self.examples.classes[self.tuning]
         decisions = tune_decisions(chances[self.tuning[others]], classes, (classes == PROMINENT_CLASS).astype(float))
         return Forecasts.decide(chances[self.test[others]], decisions)
 
     def replay(self, model: VoteModel, *, votes: bool = True) -> Forecasts:
-        """The first prediction for each test review, as the pipeline gives it when it plays the whole history."""
+        """The first prediction for each test review, as the pipeline gives it when it replays the whole history."""
         reviews = self.examples[self.test].reviews
         if isinstance(model.head, PaperHead):
             # It has no memory, so the other reviews need no costly encoding.

@@ -9,9 +9,9 @@ from sklearn import metrics
 
 from models.time import DAY_US
 from models.votes.calibration import Calibration
-from models.votes.classes import class_of, given_early_votes, lesson
-from models.votes.context import Context, follow, hide
-from models.votes.learning.figures import Forecasts, Judge
+from models.votes.classes import class_of, given_early_votes, training_label
+from models.votes.context import Context, context_features, mask_features
+from models.votes.learning.figures import Evaluator, Forecasts
 from models.votes.prediction import Decisions
 from models.votes.scores import tune_decisions
 from tests.voting import changes_of, complaint, count, history, planted
@@ -20,7 +20,7 @@ CHANCES = (0.6, 0.25, 0.1, 0.04, 0.01)
 
 
 def features(changes):
-    return follow(defaultdict(Context), changes)
+    return context_features(defaultdict(Context), changes)
 
 
 def test_features_know_nothing_of_the_future_and_hiding_equals_a_source_without_counts_and_versions():
@@ -31,7 +31,7 @@ def test_features_know_nothing_of_the_future_and_hiding_equals_a_source_without_
     uncounted = features(changes_of(review for review, _ in voted))
     assert (features(changes) != uncounted).any()
     everywhere = np.ones(len(voted), bool)
-    assert hide(features(changes), everywhere, everywhere) == pytest.approx(uncounted)
+    assert mask_features(features(changes), everywhere, everywhere) == pytest.approx(uncounted)
 
 
 @given(st.lists(st.tuples(st.text(st.characters(), min_size=1), st.integers(-200_000, 200_000)), min_size=1))
@@ -46,7 +46,7 @@ def test_features_are_finite_for_any_text_in_any_order(reviews):
 def test_a_review_teaches_with_a_weight_of_one_in_all(days):
     review = complaint()
     _, *counts = changes_of([review, *(count(review, 8, day) for day in [*sorted(days), 30])])
-    lessons = list(filter(None, map(lesson, counts)))
+    lessons = list(filter(None, map(training_label, counts)))
     assert sum(weight for _, weight in lessons) == 1
     assert lessons[-1][0] == 8
 
@@ -80,7 +80,7 @@ def calibrated():
 def test_tuned_decisions_name_the_rare_class_that_a_majority_never_does(calibrated):
     chances, classes = calibrated
     rules = Decisions(), tune_decisions(chances, classes, (classes == 4).astype(float))
-    plain, tuned = (Judge(Forecasts.decide(chances, rule), classes).measure(np.ones(4000)) for rule in rules)
+    plain, tuned = (Evaluator(Forecasts.decide(chances, rule), classes).measure(np.ones(4000)) for rule in rules)
     assert tuned["binary_mcc"] > plain["binary_mcc"] + 0.1
     assert tuned["five_class_mcc"] > plain["five_class_mcc"]
 
@@ -88,7 +88,7 @@ def test_tuned_decisions_name_the_rare_class_that_a_majority_never_does(calibrat
 def test_figures_agree_with_scikit_learn(calibrated):
     chances, classes = calibrated
     forecasts = Forecasts.decide(chances, Decisions(prominent_above=0.1))
-    figures = Judge(forecasts, classes).figures(resamples=40)
+    figures = Evaluator(forecasts, classes).figures(resamples=40)
     expected = {
         "five_class_accuracy": metrics.accuracy_score(classes, forecasts.vote_classes),
         "five_class_macro_f1": metrics.f1_score(classes, forecasts.vote_classes, average="macro"),

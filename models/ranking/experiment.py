@@ -10,7 +10,7 @@ from msgspec import structs
 
 from models.ranking.apps import Activity, Ratings
 from models.ranking.features import Floats
-from models.ranking.fitting import Fit, Trainer, choose, deal
+from models.ranking.fitting import Fit, Trainer, choose, stratified_folds
 from models.ranking.metrics import Score, p_values, score
 from models.ranking.model import LikeRateModel
 from models.ranking.options import Learner, Recipe, Weighting
@@ -22,7 +22,7 @@ LEAST_DECIDED_APPS = 32
 _HOLD_OUT_ONE_IN = 5
 
 
-class Result(NamedTuple):
+class MethodScore(NamedTuple):
     """One method on the held-out apps that pass the proportion test."""
 
     role: str
@@ -48,13 +48,13 @@ def baselines(activity: Activity) -> dict[str, Floats]:
     }
 
 
-class Study:
+class Experiment:
     """Cross-validation picks among `recipes`. The held-out apps only ever measure."""
 
     def __init__(self, activity: Activity, ratings: Ratings, recipes: Sequence[Recipe], seed: int = 0) -> None:
         self.activity, self.ratings, self.seed = activity, ratings, seed
         rated = np.flatnonzero(ratings.total > 0)
-        held = deal(ratings.decided[rated], _HOLD_OUT_ONE_IN, seed) == 0
+        held = stratified_folds(ratings.decided[rated], _HOLD_OUT_ONE_IN, seed) == 0
         self.training, self.held_out = rated[~held], rated[held]
         self.judged = self.held_out[ratings.decided[self.held_out]]
         self.trainer = Trainer(
@@ -82,14 +82,16 @@ class Study:
         raw = replace(lasso, weighting=Weighting.NONE, normalise=False)
         return [self.fit(recipe) for recipe in (raw, *(replace(lasso, weighting=each) for each in Weighting))]
 
-    def results(self) -> list[Result]:
+    def results(self) -> list[MethodScore]:
         like_rate = self.ratings.like_rate[self.judged]
         chosen = self.chosen.model.like_rates(self.activity.table(self.judged))
         orders = {method: order[self.judged] for method, order in baselines(self.activity).items()}
         return [
             *(self._result("chosen" if fit is self.chosen else "candidate", fit) for fit in self.candidates),
             *(
-                Result("baseline", method, *score(order, like_rate), *p_values(chosen, order, like_rate, self.seed))
+                MethodScore(
+                    "baseline", method, *score(order, like_rate), *p_values(chosen, order, like_rate, self.seed)
+                )
                 for method, order in orders.items()
             ),
             *(self._result("correction", fit) for fit in self.corrections()),
@@ -98,8 +100,8 @@ class Study:
     def score(self, fit: Fit) -> Score:
         return score(fit.model.like_rates(self.activity.table(self.judged)), self.ratings.like_rate[self.judged])
 
-    def _result(self, role: str, fit: Fit) -> Result:
+    def _result(self, role: str, fit: Fit) -> MethodScore:
         used = fit.model.contributions(self.activity.table(self.judged)).any(axis=0)
-        return Result(
+        return MethodScore(
             role, str(fit.recipe), *self.score(fit), None, None, fit.setting, int(used.sum()), *fit.validation
         )

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 from foreshock.cli import app
 from foreshock.errors import ForeshockError
 from foreshock.ranking import activity
-from foreshock.ranking.market import Shape, simulate
+from foreshock.ranking.market import MarketShape, simulate
 from foreshock.ranking.model_file import load_model
 from models.ranking.metrics import kendall_tau
 from models.time import DAY_US, HOUR_US, rfc3339
@@ -38,7 +38,7 @@ def rank(events, out, *flags):
 @pytest.fixture(scope="module")
 def market(tmp_path_factory):
     folder = tmp_path_factory.mktemp("market")
-    simulate(Shape(apps=400, median_devices=60, cheats=0.04), seed=7).write(folder)
+    simulate(MarketShape(apps=400, median_devices=60, cheats=0.04), seed=7).write(folder)
     return folder
 
 
@@ -142,7 +142,7 @@ def test_the_ranking_recovers_planted_quality_better_than_downloads(market, fitt
     assert apps.filter("cheat")["more_ratings_than_users"].mean() > 0.5
 
 
-def test_the_study_is_reported(market, fitted):
+def test_the_experiment_is_reported(market, fitted):
     scores = pl.read_csv(market / "out" / "scores.csv")
     chosen, downloads = scores.filter(role="chosen"), scores.filter(method="downloads")
     assert chosen["tau"].item() > downloads["tau"].item()
@@ -158,14 +158,14 @@ def test_a_saved_model_gives_the_same_like_rates_in_batch_and_live(market, fitte
     _, again = rank(market / "events.parquet", tmp_path, "--like-model", path)
     assert again.equals(fitted[1][again.columns])
 
-    measured = activity.measure(activity.tidy_log([simulate(Shape(400, 60, cheats=0.04), seed=7).events]))
+    measured = activity.measure(activity.tidy_log([simulate(MarketShape(400, 60, cheats=0.04), seed=7).events]))
     counts = measured.table(np.array([measured.app_ids.index(again["app_id"][50])]))[0]
     sparse = {int(index): int(counts[index]) for index in np.flatnonzero(counts)}
     assert load_model(path).predict(sparse) == pytest.approx(again["predicted_like_rate"][50], abs=1e-4)
 
 
 def test_counts_do_not_depend_on_where_chunks_are_cut(monkeypatch):
-    log = activity.tidy_log(simulate(Shape(apps=20), seed=0).events.iter_slices(500))
+    log = activity.tidy_log(simulate(MarketShape(apps=20), seed=0).events.iter_slices(500))
     whole = activity.measure(log)
     monkeypatch.setattr(activity, "_CHUNK_EVENTS", 101)
     assert (activity.measure(log).counts != whole.counts).nnz == 0
