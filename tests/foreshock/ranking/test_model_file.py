@@ -77,6 +77,6 @@ def test_other_files_are_refused(tmp_path, content):
 
 
 def test_the_loader_is_light_enough_for_the_live_monitor():
-    code = "import sys, streams.ranking.model_file; print(*sys.modules)"
+    code = "import sys, foreshock.ranking.model_file; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"scipy", "sklearn", "matplotlib"} & set(modules)
