@@ -89,7 +89,8 @@ services:
   alertmanager:
     image: prom/alertmanager:v0.34.0
     restart: unless-stopped
-    volumes: ["./deploy/alertmanager:/etc/alertmanager:ro", "alertmanager:/alertmanager"]
+    configs: [{source: alertmanager, target: /etc/alertmanager/alertmanager.yml}]
+    volumes: ["alertmanager:/alertmanager"]
     ports: ["127.0.0.1:9093:9093"]
 
   grafana:
@@ -103,6 +104,20 @@ services:
       - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
       - grafana:/var/lib/grafana
     ports: ["127.0.0.1:3000:3000"]
+
+configs:
+  # It pages for apps and for the monitor itself, so its receiver has no default. Each is one line of its YAML.
+  alertmanager:
+    content: |
+      route:
+        receiver: warnings
+        group_by: [alertname, app]
+        routes: [{matchers: [severity=critical], receiver: on-call}]
+      receivers:
+        - name: on-call
+          ${ON_CALL_RECEIVER:?set ON_CALL_RECEIVER in .env, as docs/operations.md shows}
+        - name: warnings
+          ${WARNINGS_RECEIVER:-}
 
 secrets:
   foreshock_token: {environment: FORESHOCK_TOKEN}

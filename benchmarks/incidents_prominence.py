@@ -28,7 +28,7 @@ def replay(reviews, model):
     warnings, filed = [], []
     with TemporaryDirectory() as folder, scratch_store() as store:
         records.write_parquet(path := Path(folder, "reviews.parquet"))
-        pipeline = Pipeline(store, load_model(model, "cpu"), is_replay=True)
+        pipeline = Pipeline(store, load_model(model, "cpu"))
         for outcome in map(pipeline.process, batches(read_history([path]))):
             filed += [(s.app_id, s.prediction.review_id, s.issue_id) for s in outcome.predictions]
             warnings += [

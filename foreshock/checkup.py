@@ -14,17 +14,18 @@ from foreshock.errors import ForeshockError
 from foreshock.notify.channel import Channel
 from foreshock.notify.routing import channels
 from foreshock.settings import FILE, Settings
+from foreshock.troubles import of_store
 from foreshock.web.guard import insist_on_token
 from models.alerts.evidence import Kind
 from models.alerts.kinds import alert_kind
 from models.detectors.protocols import Readiness
 from models.events.state import EventState
 from models.reviews.state import ReviewState
+from streams.alerting.confirmation import note_delivery
 from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.sources.base import Source
 from streams.sources.catalog import build_sources
-from streams.sources.health import source_health
 from streams.store import NoStore, Store, browsing, outbox, statistics
 from streams.store.statistics import App
 from streams.vote_model import load_model
@@ -51,10 +52,13 @@ async def run_checks(settings: Settings, send_test: bool = False) -> list[Result
         "store": partial(asyncio.to_thread, _store, settings),
         **({"broker": partial(_broker, settings.cluster)} if settings.cluster else {}),
         **{source.name: partial(source.probe, now_us()) for source in sources},
-        **{f"destination {channel.name}": partial(_destination, channel, send_test) for channel in destinations},
+        **{
+            f"destination {channel.name}": partial(_destination, settings, channel, send_test)
+            for channel in destinations
+        },
     }
     results = dict(zip(checks, await asyncio.gather(*map(_try, checks, checks.values())), strict=True))
-    if not destinations:
+    if not destinations and settings.paging.watch:
         results["destinations"] = Result("note", "destinations", "there is none, so alerts reach nobody: set `notify`")
     return [*results.values(), *(_stored(settings, sources) if results["store"].status == "ok" else ())]
 
@@ -77,16 +81,21 @@ def _model(settings: Settings) -> str:
     return f"{load_model(settings.model, settings.device).description} loads"
 
 
-async def _destination(channel: Channel, send_test: bool) -> str:
+async def _destination(settings: Settings, channel: Channel, send_test: bool) -> str:
     if not send_test:
         return f"takes {' and '.join(channel.severities)} alerts; --send-test tries it"
     await channel.test()
+    with suppress(ForeshockError), _opened(settings) as store, store.transaction() as db:
+        # That shows the monitor, too, that it works.
+        if (health := outbox.health_of(db, channel.name)).fingerprint == channel.fingerprint:
+            note_delivery(db, health, [], now_us())
     return "took a test alert and its resolution"
 
 
 def _store(settings: Settings) -> str:
     try:
         with _opened(settings) as store:
+            store.try_writing()
             return f"{store.name} can be used"
     except NoStore as missing:
         if not os.access(missing.path.parent, os.W_OK):
@@ -108,25 +117,17 @@ def _stored(settings: Settings, sources: Sequence[Source]) -> list[Result]:
     app_ids = [source.app_id for source in sources if source.app_id != source.name]
     troubles, apps = [], {}
     with suppress(NoStore), _opened(settings) as store, store.reading() as db:
-        troubles = [Result("note", subject, text) for subject, text in _troubles(db, sources)]
+        troubles = list(_troubles(db, sources))
         app_ids += browsing.busiest_app_ids(db, _APPS_SHOWN)
         apps = {app.app_id: app for app in statistics.apps(db, list(set(app_ids)))}
     shown = (apps.get(app_id) or App(app_id, ReviewState(), EventState()) for app_id in dict.fromkeys(app_ids))
     return [*troubles, *(result for app in shown for result in _can_fire(app, sources))]
 
 
-def _troubles(db: Connection, sources: Sequence[Source]) -> Iterator[tuple[str, str]]:
-    """What the running monitor last met."""
-    for destination in outbox.health(db):
-        if destination.waiting:
-            yield f"destination {destination.name}", f"{destination.waiting:,} messages wait"
-        if destination.error:
-            yield f"destination {destination.name}", f"its last delivery failed: {destination.error}"
-    for health in source_health(db, {source.name for source in sources}):
-        if health.failures:
-            yield health.name, f"the monitor's last poll failed: {health.error}"
-        elif health.is_silent:
-            yield health.name, "the monitor has had nothing new from it for a long time"
+def _troubles(db: Connection, sources: Sequence[Source]) -> Iterator[Result]:
+    """What the running monitor last met. Sources and destinations' settings are checked afresh, so those are notes."""
+    for trouble in of_store(db, {source.name for source in sources}, now_us()):
+        yield Result("note" if trouble.kind in ("source", "no_destination") else "FAIL", "the monitor", str(trouble))
 
 
 def _can_fire(app: App, sources: Sequence[Source]) -> Iterator[Result]:

@@ -1,19 +1,20 @@
 """Alerts and issues in the terminal."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec import structs
 
 from foreshock.terminal import console, say, show_alert
 from foreshock.times import moment
 from models.alerts.lifecycle import Status
-from models.alerts.paging import REASONS, Mutes, Standing, muted_until
+from models.alerts.paging.state import REASONS, Alert
 from models.issues import Issue
-from streams.alerting.triage import NotFound
+from streams.alerting.triage import NotFound, find_alert
 from streams.clock import now_us
-from streams.store import Store, alerts, issues, mutes, statistics
+from streams.store import Store, alert_log, alerts, issues, mutes, statistics
 
 
 @dataclass(frozen=True)
@@ -24,25 +25,29 @@ class Listing:
 
     def alerts(self, app_id: str | None, status: Status | None) -> None:
         with self.store.reading() as db:
-            found, muted = alerts.standings(db, app_id, status, self.limit), mutes.active(db, now_us())
+            found, muted_apps = alerts.newest(db, app_id, status, self.limit), mutes.active(db, now_us())
         if self.as_json:
-            _print_json(found)
+            _print_json(alert.to_record() for alert in found)
         elif found:
-            for standing in found:
-                show_alert(standing.line)
-                say(f"  {standing.line.id}  {_notes(standing, muted)}")
+            for alert in found:
+                _print_alert(alert, muted_apps)
         else:
             say("No alert is firing." if status else "There are no alerts.")
 
     def alert(self, alert_id: str) -> None:
         with self.store.reading() as db:
-            lines, muted = alerts.timeline(db, alert_id), mutes.active(db, now_us())
-        if not lines:
-            raise NotFound(f"there is no alert {alert_id}")
+            alert, log = find_alert(db, alert_id), alert_log.of_alert(db, alert_id)
+            muted_apps = mutes.active(db, now_us())
         if self.as_json:
-            _print_json(lines)
-        else:
-            _print_life(lines, muted)
+            _print_json(alert.to_record() | entry.event for entry in log if entry.event)
+            return
+        _print_alert(alert, muted_apps)
+        for entry in log:
+            say(f"  {_second(entry.at_us)}  {entry.type.replace('_', ' ')}  {entry.text}".rstrip())
+        for name, value in structs.asdict(alert.event.evidence).items():
+            for item in value if name == "quotes" else [value]:
+                if item is not None:
+                    say(f"{name}: {item}")
 
     def issues(self, app_id: str) -> None:
         with self.store.reading() as db:
@@ -50,19 +55,9 @@ class Listing:
         if app is None or not app.reviews.reviews:
             raise NotFound(f"the store {self.store.name} has no reviews of {app_id}")
         if self.as_json:
-            _print_json(found)
+            _print_json(issue.to_record() for issue in found)
         else:
             _print_issues(app, found)
-
-
-def _print_life(lines: list[Standing], muted: Mutes) -> None:
-    for standing in lines:
-        show_alert(standing.line)
-        say(f"  {standing.line.reason}; {_notes(standing, muted)}")
-    for name, value in structs.asdict(lines[-1].line.evidence).items():
-        for item in value if name == "quotes" else [value]:
-            if item is not None:
-                say(f"{name}: {item}")
 
 
 def _print_issues(app: statistics.App, found: list[Issue]) -> None:
@@ -78,24 +73,24 @@ def _print_issues(app: statistics.App, found: list[Issue]) -> None:
         say(f"{issue.id:<8}{figures}  {issue.title}{mark}")
 
 
-def _notes(standing: Standing, muted: Mutes) -> str:
-    notes = [REASONS[standing.decision]]
-    if standing.sent_as:
-        notes.append(f"told: {', '.join(standing.destinations) or 'no destination is set'}")
-    if issue_id := standing.line.evidence.about.issue_id:
+def _print_alert(alert: Alert, muted_apps: Mapping[str, int]) -> None:
+    notes = [REASONS[alert.decision]]
+    for label, names in ("told:", alert.told), ("waiting for:", alert.waiting_for), ("related to", alert.related):
+        if names:
+            notes.append(f"{label} {', '.join(names)}")
+    if issue_id := alert.event.evidence.about.issue_id:
         notes.append(f"issue {issue_id}")
-    if standing.related:
-        notes.append(f"related to {', '.join(standing.related)}")
-    if standing.acknowledged_at_us:
-        notes.append(f"acknowledged at {_second(standing.acknowledged_at_us)}")
-    if muted_until_us := muted_until(standing.line, muted):
-        notes.append(f"muted until {_second(muted_until_us)}")
-    return "; ".join(notes)
+    if alert.acknowledged_at_us:
+        notes.append(f"acknowledged at {_second(alert.acknowledged_at_us)}")
+    if until_us := alert.mute_end_us(muted_apps, now_us()):
+        notes.append(f"muted until {_second(until_us)}")
+    show_alert(alert.event)
+    say(f"  {alert.id}  {'; '.join(notes)}")
 
 
-def _print_json(found: Iterable[Standing | Issue]) -> None:
-    for one in found:
-        console.out(json.dumps(one.to_record()))
+def _print_json(records: Iterable[dict[str, Any]]) -> None:
+    for record in records:
+        console.out(json.dumps(record))
 
 
 def _second(at_us: int) -> str:

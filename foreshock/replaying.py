@@ -1,6 +1,5 @@
 """Play history for a person who is watching: a progress bar, then a summary."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -9,8 +8,6 @@ import polars as pl
 
 from foreshock import terminal
 from models.alerts.lifecycle import AlertEvent
-from models.alerts.paging import REASONS, Standing
-from models.time import DAY_US
 from streams.clock import now_us
 from streams.files.history import History
 from streams.pipeline.ingest import IngestBatch
@@ -21,16 +18,12 @@ from streams.pipeline.replay import batches
 from streams.pipeline.transaction import Pipeline
 from streams.records import Batch, Reject, Tally
 
-_WEEK_US = 7 * DAY_US
-_PAGES_SHOWN = 5
-
 
 @dataclass
 class Summary:
     tally: Tally = field(default_factory=Tally)
     predictions: int = 0
     alerts: list[AlertEvent] = field(default_factory=list)
-    decisions: list[Standing] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     #: The first and last time of a review or an app event.
     span_us: tuple[int, ...] = ()
@@ -39,7 +32,6 @@ class Summary:
         self.tally += outcome.tally
         self.predictions += len(outcome.predictions)
         self.alerts += outcome.alerts
-        self.decisions += [standing for standing in outcome.decisions if standing.line.status == "firing"]
         self.rejects += outcome.rejects
 
     def cover(self, batch: Batch) -> None:
@@ -56,19 +48,6 @@ class Summary:
             f"Predictions: {self.predictions:,}. "
             f"Alerts: {len(critical):,} critical, {len(alerts - critical):,} warning."
         )
-        if self.span_us:
-            self._show_paging()
-
-    def _show_paging(self) -> None:
-        sent = Counter(standing.sent_as for standing in self.decisions)
-        line = f"Live, these settings would have given: pages {sent['critical']:,}, warnings {sent['warning']:,}"
-        if (weeks := (self.span_us[-1] - self.span_us[0]) / _WEEK_US) >= 1:
-            line += f" ({sent['critical'] / weeks:,.2f} and {sent['warning'] / weeks:,.2f} a week)"
-        terminal.say(f"{line}.")
-        critical = [standing for standing in self.decisions if standing.line.severity == "critical"]
-        for standing in critical if len(critical) <= _PAGES_SHOWN else ():
-            what = "paged" if standing.sent_as == "critical" else REASONS[standing.decision]
-            terminal.say(f"  {standing.line.app_id}: {standing.line.title} [{what}]")
 
 
 def play_with_progress(
@@ -78,7 +57,7 @@ def play_with_progress(
     *,
     backfill: bool = False,
 ) -> Summary:
-    """A replay decides who would have been told at the time. A `backfill` tells nobody."""
+    """A `backfill` goes into a live store."""
     summary = Summary()
 
     def apply(batch: Batch) -> Outcome:
@@ -87,7 +66,7 @@ def play_with_progress(
 
     with ExitStack() as stack:
         pool = stack.enter_context(worker_pool(pipeline.model, cores=pl.thread_pool_size()))
-        pipeline = replace(pipeline, is_replay=not backfill, pool=pool)
+        pipeline = replace(pipeline, pool=pool)
         monitor = stack.enter_context(closing(Monitor(pipeline)))
         advance = stack.enter_context(terminal.progress("Replaying", history.height))
         for batch in batches(history):

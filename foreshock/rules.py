@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from models.alerts.paging import PagingRules
+from models.alerts.paging.policy import PagingPolicy
 from models.detectors.quality_drop.rules import QualityRules
 from models.detectors.review_spike import ReviewRules
 from models.votes import VoteModel
@@ -19,7 +19,7 @@ class AppRules(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Rules(AppRules, frozen=True):
-    paging: PagingRules = PagingRules()
+    paging: PagingPolicy = PagingPolicy()
     # What single apps do differently. A rule that an app leaves out keeps the general value.
     apps: dict[str, AppRules] = {}
 
@@ -29,7 +29,6 @@ class Rules(AppRules, frozen=True):
             model,
             quality_rules=lambda app_id: self.apps.get(app_id, self).quality,
             review_rules=lambda app_id: self.apps.get(app_id, self).reviews,
-            paging_rules=self.paging,
         )
 
 

@@ -22,3 +22,10 @@ class Token(Secret):
         if len(text) < 16:
             raise ValueError("give 16 or more random characters")
         super().__init__(text)
+
+
+class SecretUrl(Secret):
+    def __init__(self, text: str) -> None:
+        if not text.startswith(("http://", "https://")):
+            raise ValueError("give an http:// or https:// URL")
+        super().__init__(text)

@@ -13,16 +13,18 @@ from foreshock import terminal
 from foreshock.metrics import Metrics
 from foreshock.notify import routing
 from foreshock.settings import Settings, http_url
+from foreshock.watchdog import Watchdog
 from foreshock.web.server import Server, build_app
+from models.alerts.paging.policy import Routing
+from streams.alerting import notification
 from streams.alerting.delivery import Courier
-from streams.alerting.notification import LIVE_SINCE
 from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, OUTPUTS, Cluster
 from streams.kafka.publishing import OutputTopic, publishing
 from streams.pipeline.live import Monitor
 from streams.pipeline.outcome import Outcome
 from streams.pipeline.table import Output
-from streams.pipeline.transaction import Pipeline, Routes
+from streams.pipeline.transaction import Pipeline
 from streams.sources.catalog import build_sources
 from streams.sources.health import retire_sources
 from streams.sources.polling import Intake, Poller
@@ -47,29 +49,23 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
             await cluster.create_topics((*INPUTS, *OUTPUTS))
             publisher = await stack.enter_async_context(publishing(cluster))
             topics = {output: OutputTopic(publisher, output) for output in OUTPUTS}
-        routes = Routes(topics={output: topic.name for output, topic in topics.items()}, people=routing.people(people))
-        monitor = stack.enter_context(closing(Monitor(replace(pipeline, routes=routes))))
+        names = {output: topic.name for output, topic in topics.items()}
+        monitor = stack.enter_context(closing(Monitor(replace(pipeline, topics=names))))
         couriers = [Courier(monitor.store, destination) for destination in (*topics.values(), *people)]
         worker = _worker(cluster, monitor) if cluster else None
 
         source_names = [source.name for source in sources]
-        metrics = Metrics(
-            monitor.store, couriers, worker.lag if worker else dict, like_rates=like_rates, source_names=source_names
-        )
+        heartbeat_url = settings.heartbeat_url.get_secret_value() if settings.heartbeat_url else None
+        watchdog = Watchdog(monitor, source_names, lambda: worker is None or worker.is_healthy, heartbeat_url)
+        metrics = Metrics(watchdog, couriers, worker.lag if worker else dict, like_rates=like_rates)
         monitor.listeners += [metrics.observe, partial(_announce, couriers)]
         app = build_app(
-            monitor,
-            metrics,
-            settings.token_text,
-            lambda: worker is None or worker.is_ready,
-            is_healthy=lambda: worker is None or worker.is_healthy,
-            like_rates=like_rates,
-            source_names=source_names,
+            watchdog, metrics, settings.token_text, lambda: worker is None or worker.is_ready, like_rates=like_rates
         )
-        monitor.store.settle(LIVE_SINCE, str(now_us()))
         with monitor.store.transaction() as db:
+            notification.register(db, Routing(settings.paging, tuple(channel.route for channel in people)), now_us())
             outbox.register(db, {courier.destination.name: courier.destination.fingerprint for courier in couriers})
-            monitor.pipeline.save_alerts(db, retire_sources(db, source_names, now_us()))
+            monitor.pipeline.save_alerts(db, retire_sources(db, source_names, now_us()), now_us())
 
         address = http_url(*listener.getsockname()[:2])
         terminal.say(f"Listening on {address}" + (f", in the Kafka group {worker.group}" if worker else ""))
@@ -79,7 +75,7 @@ async def serve(pipeline: Pipeline, settings: Settings, listener: socket.socket)
             terminal.say(f"Alerts go to {', '.join(channel.name for channel in people)}")
         jobs = [
             monitor.keep_within(settings.retention),
-            monitor.release_held_alerts(),
+            watchdog.run(),
             *(courier.run() for courier in couriers),
             *(Poller(source, Intake(monitor, publisher), terminal.show_alert).run() for source in sources),
             *([worker.run()] if worker else []),

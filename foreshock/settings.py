@@ -10,10 +10,11 @@ from msgspec import Meta, structs
 
 from foreshock import setting_tables
 from foreshock.errors import ForeshockError
-from foreshock.notify.route import Route
+from foreshock.notify.config import DestinationConfig
 from foreshock.ranking.model_file import load_model as load_like_model
 from foreshock.rules import Rules, inherit
-from foreshock.secret import Secret, Token
+from foreshock.secret import Secret, SecretUrl, Token
+from models.alerts.paging.policy import PagingPolicy
 from models.ranking.model import LikeRateModel
 from streams.kafka.security import Security
 from streams.sources.config import Sources
@@ -48,8 +49,9 @@ class Settings(Rules, frozen=True):
     token: Token | None = None
 
     notify: list[Secret] = []
-    destinations: dict[Annotated[str, Meta(pattern=r"^[\w-]{1,64}\Z")], Route] = {}
+    destinations: dict[Annotated[str, Meta(pattern=r"^[\w-]{1,64}\Z")], DestinationConfig] = {}
     public_url: Annotated[str, Meta(pattern=r"^https?://[^\s<>|?#]{1,500}\Z")] | None = None
+    heartbeat_url: SecretUrl | None = None
     like_model: Path | None = None
 
     sources: Sources = Sources()
@@ -77,7 +79,8 @@ class Settings(Rules, frozen=True):
 
     def without_outside(self) -> Self:
         """The same, but reading from and writing to no other system: simulated data must not reach real ones."""
-        return structs.replace(self, kafka=None, sources=Sources(), notify=[], destinations={})
+        unheard = structs.replace(self, notify=[], destinations={}, heartbeat_url=None, paging=PagingPolicy(watch=()))
+        return structs.replace(unheard, kafka=None, sources=Sources())
 
 
 def http_url(host: str, port: int) -> str:

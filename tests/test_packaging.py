@@ -6,10 +6,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from tests.servers import missing
+import httpx
+
+from tests.servers import missing, wait_for
+from tests.servers.receivers import Alertmanager, Receiver
 
 ROOT = Path(__file__).parent.parent
-SECRETS = {"POSTGRES_PASSWORD": "p", "GRAFANA_PASSWORD": "g", "FORESHOCK_TOKEN": "t"}
+SECRETS = {"POSTGRES_PASSWORD": "p", "GRAFANA_PASSWORD": "g", "FORESHOCK_TOKEN": "t", "ON_CALL_RECEIVER": "#"}
 
 
 def run(*command, **options):
@@ -56,3 +59,15 @@ def test_compose_has_no_default_secret():
         config = compose_config({name: value for name, value in SECRETS.items() if name != left_out})
         assert config.returncode != 0
         assert left_out in config.stderr
+
+
+def test_in_compose_a_dead_monitor_reaches_the_person_on_call(tmp_path):
+    with Receiver() as on_call:
+        line = f"webhook_configs: [{{url: 'http://{on_call.address}/'}}]"
+        config = json.loads(compose_config(SECRETS | {"ON_CALL_RECEIVER": line}).stdout)["configs"]["alertmanager"]
+        # An alert that began long ago does not wait for its group to fill.
+        down = {"labels": {"alertname": "ForeshockDown", "severity": "critical"}, "startsAt": "2020-01-01T00:00:00Z"}
+        with Alertmanager(tmp_path, config["content"]).running() as server:
+            httpx.post(f"http://{server.address}/api/v2/alerts", json=[down]).raise_for_status()
+            [message] = wait_for(lambda: on_call.accepted, "the page")
+    assert message["commonLabels"] == down["labels"]

@@ -133,3 +133,31 @@ tests:
           - exp_labels: {severity: warning, source: play}
             exp_annotations:
               summary: Polls of play have failed for an hour. The Health page gives the error.
+
+  - name: a monitor that cannot write, page or read its records says so
+    interval: 1m
+    input_series:
+      - {series: 'foreshock_troubles{instance="a",kind="cannot_write"}', values: 0x5 1x30}
+      - {series: 'foreshock_troubles{instance="a",kind="no_destination"}', values: 0x5 1x30}
+      - {series: 'foreshock_troubles{instance="b",kind="no_destination"}', values: 0x5 1x30}
+      - {series: 'foreshock_troubles{instance="a",kind="rejects"}', values: 0x5 1x30}
+    alert_rule_test:
+      - {alertname: ForeshockCannotPage, eval_time: 5m, exp_alerts: []}
+      - alertname: ForeshockCannotWrite
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, kind: cannot_write}
+            exp_annotations:
+              summary: The worker a cannot write to the store, so it takes no records. Check the disk.
+      - alertname: ForeshockCannotPage
+        eval_time: 9m
+        exp_alerts:
+          - exp_labels: {severity: critical, kind: no_destination}
+            exp_annotations:
+              summary: Critical alerts reach nobody. The Health page says why.
+      - alertname: ForeshockRejectingMostRecords
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: Most records are rejected, so faults go unseen. The Health page gives the reasons.

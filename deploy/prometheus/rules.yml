@@ -24,6 +24,27 @@ groups:
         annotations:
           summary: No worker can read the store. Check the database.
 
+      - alert: ForeshockCannotWrite
+        expr: foreshock_troubles{kind="cannot_write"} > 0 unless on () max(foreshock_store_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The worker {{ $labels.instance }} cannot write to the store, so it takes no records. Check the disk."
+
+      - alert: ForeshockCannotPage
+        expr: max by (kind) (foreshock_troubles{kind=~"no_destination|unpaged"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Critical alerts reach nobody. The Health page says why.
+
+      - alert: ForeshockRejectingMostRecords
+        expr: max(foreshock_troubles{kind="rejects"}) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Most records are rejected, so faults go unseen. The Health page gives the reasons.
+
       - alert: ForeshockStalled
         # A stalled Kafka worker exits and starts again, which must not reset the wait.
         expr: avg_over_time(foreshock_healthy[10m]) < 0.6 unless on () max(foreshock_store_up) == 0

@@ -9,12 +9,13 @@ if TYPE_CHECKING:
     from streams.store import Store
 
 Action = Literal[
-    "list", "show", "ack", "resolve", "mute", "unmute", "issues", "fixed", "known", "watch", "rename", "merge"
+    "list", "show", "ack", "unack", "resolve", "mute", "unmute", "issues", "fixed", "known", "watch", "rename", "merge"
 ]
 _OPERANDS: dict[Action, str] = {
     "list": "",
     "show": "ALERT",
     "ack": "ALERT",
+    "unack": "ALERT",
     "resolve": "ALERT",
     "mute": "ALERT|APP DURATION",
     "unmute": "ALERT|APP",
@@ -41,8 +42,9 @@ def alerts(
 
     \b
     list                      The alerts that are firing, worst first.
-    show ALERT                An alert's life, its evidence, and who was told.
-    ack ALERT                 Someone is on it: its escalation wakes nobody.
+    show ALERT                An alert's log and its evidence.
+    ack ALERT                 Someone is on it. That covers no new cause.
+    unack ALERT               Take that back.
     resolve ALERT             Close it.
     mute ALERT|APP DURATION   Hold back its messages, such as for 30m, 4h or 7d.
     unmute ALERT|APP          End a mute.
@@ -87,6 +89,9 @@ def _act(store: "Store", action: Action, words: list[str]) -> str:
         case "ack", [alert]:
             triage.acknowledge(store, alert, now)
             return f"Acknowledged {alert}."
+        case "unack", [alert]:
+            triage.unacknowledge(store, alert, now)
+            return f"Nobody is on {alert} now."
         case "resolve", [alert]:
             triage.resolve(store, alert, now)
             return f"Resolved {alert}."

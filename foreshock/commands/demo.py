@@ -24,9 +24,11 @@ def demo(
 
     from foreshock import service, terminal
     from foreshock.errors import ForeshockError
+    from foreshock.replayed_paging import ReplayedPaging
     from foreshock.replaying import play_with_progress
     from foreshock.settings import load_settings
     from foreshock.web.server import listen
+    from models.alerts.paging.policy import PagingPolicy
     from streams.files import read_history
     from streams.pipeline.replay import scratch_store
     from streams.pipeline.transaction import Pipeline
@@ -51,6 +53,7 @@ def demo(
         for alert in sorted(summary.alerts, key=lambda alert: alert.at_us):
             terminal.show_alert(alert)
         summary.show()
+        ReplayedPaging(summary, PagingPolicy()).show()
         if listener:
             terminal.say("Serving the simulated results until Ctrl-C.")
             asyncio.run(service.serve(pipeline, settings.without_outside(), listener))

@@ -35,13 +35,14 @@ DELIVERY_FAILURES = _define("delivery_failures_total", "Failed deliveries.", "de
 LAG = _define("lag_records", "Offsets not yet applied, in the worker's own partitions.", "topic", "partition")
 WAITING = _define("waiting_records", "Records taken in and not yet applied.")
 HEALTHY = _define("healthy", "1 while the worker makes progress, as /healthz says.")
+TROUBLES = _define("troubles", "What keeps the monitor from seeing or reporting a fault, as on Health.", "kind")
 STORE_UP = _define("store_up", "1 if the store answers.")
 
 # From the store, and so the same on every worker.
 FIRING = _define("alerts_firing", "Open alerts of all apps.", "kind", "severity")
 OUTBOX = _define("outbox_messages", "Messages that wait for delivery.", "destination")
 DESTINATION_UP = _define("destination_up", "0 while the last try at delivery has failed.", "destination")
-DESTINATION_BROKEN = _define("destination_broken", "1 if it needs its settings mended.", "destination")
+DESTINATION_BROKEN = _define("destination_broken", "1 from a refusal until it shows that it works.", "destination")
 GIVEN_UP = _define("delivery_given_up_total", "Messages that were refused for good.", "destination", type="counter")
 SOURCE_UP = _define("source_up", "0 while the last poll has failed.", "source")
 SOURCE_SUCCESS = _define("source_success_timestamp_seconds", "When a poll last succeeded.", "source")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from datetime import datetime
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryFile
@@ -13,10 +14,11 @@ from sqlalchemy import Connection
 
 from foreshock.metrics import catalogue
 from foreshock.metrics.catalogue import Definition
+from foreshock.times import microseconds
 from models.alerts.lifecycle import Severity
 from models.events.arrays import Floats, Ints
 from models.time import DAY_US, HOUR_US, SECOND_US
-from streams.store import Store, alerts, browsing, series, statistics
+from streams.store import Store, alert_log, alerts, browsing, series, statistics
 from streams.store.series import RATIO_BASES, Steps, divided
 from streams.store.statistics import WINDOWS_US, App
 
@@ -84,10 +86,11 @@ def _of_events(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:
 def _of_alerts(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:
     firing = {severity: np.zeros(hours.length, np.int64) for severity in get_args(Severity)}
     ends_us = hours.starts_us + HOUR_US
-    for alert in alerts.latest(db, app_id, None, _MAX_ALERTS):
-        lines = alerts.life(db, alert.id)
-        for line, until_us in zip(lines, [*(later.at_us for later in lines[1:]), hours.end_us], strict=True):
-            firing[line.severity] += (line.status == "firing") & (line.at_us < ends_us) & (ends_us <= until_us)
+    for alert in alerts.newest(db, app_id, None, _MAX_ALERTS):
+        events = alert_log.events(db, alert.id)
+        times_us = [microseconds(datetime.fromisoformat(event["at"])) for event in events]
+        for event, at_us, until_us in zip(events, times_us, [*times_us[1:], hours.end_us], strict=True):
+            firing[event["severity"]] += (event["status"] == "firing") & (at_us < ends_us) & (ends_us <= until_us)
     for severity, values in firing.items():
         yield _Series(catalogue.APP_FIRING, (app_id, severity), hours, values)
 

@@ -1,22 +1,24 @@
 """What /metrics serves."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from foreshock.metrics import catalogue, stored
 from foreshock.metrics.catalogue import Definition
 from foreshock.metrics.stored import Sample
+from foreshock.troubles import Trouble, TroubleKind
+from foreshock.watchdog import Watchdog
 from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Severity, Status
 from models.ranking.model import LikeRateModel
 from streams.alerting.delivery import Courier
 from streams.pipeline.outcome import Outcome
-from streams.store import Store, StoreUnavailable, browsing, statistics
+from streams.store import StoreUnavailable, browsing, statistics
 
 Lag = Callable[[], Mapping[tuple[str, int], int]]
 
@@ -24,23 +26,20 @@ Lag = Callable[[], Mapping[tuple[str, int], int]]
 class Metrics(Collector):
     def __init__(
         self,
-        store: Store,
+        watchdog: Watchdog,
         couriers: Sequence[Courier] = (),
         lag: Lag = dict,
         *,
         like_rates: LikeRateModel | None = None,
-        source_names: Collection[str] | None = None,
     ) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._store, self._couriers, self._lag = store, couriers, lag
-        self._like_rates, self._source_names = like_rates, source_names
+        self._watchdog, self._couriers, self._lag = watchdog, couriers, lag
+        self._like_rates = like_rates
         self.registry = registry = CollectorRegistry()
         self._records = Counter(*catalogue.RECORDS[:3], registry=registry)
         self._predictions = Counter(*catalogue.PREDICTIONS[:3], registry=registry)
         self._alert_lines = Counter(*catalogue.ALERT_LINES[:3], registry=registry)
         self._batch_seconds = Histogram(*catalogue.BATCH_SECONDS[:3], registry=registry)
-        self._healthy = Gauge(*catalogue.HEALTHY[:3], registry=registry)
-        self._waiting = Gauge(*catalogue.WAITING[:3], registry=registry)
         # A counter that first appears with a 1 shows no increase.
         for outcome in ("used", "repeated", "rejected"):
             self._records.labels(outcome)
@@ -48,10 +47,6 @@ class Metrics(Collector):
             self._alert_lines.labels(*labels)
         ProcessCollector(registry=registry)
         registry.register(self)
-
-    def follow(self, is_healthy: Callable[[], bool], waiting_records: Callable[[], int]) -> None:
-        self._healthy.set_function(is_healthy)
-        self._waiting.set_function(waiting_records)
 
     def observe(self, outcome: Outcome, seconds: float) -> None:
         self._records.labels("used").inc(outcome.used)
@@ -66,7 +61,7 @@ class Metrics(Collector):
         try:
             samples = [*self._stored(), Sample(catalogue.STORE_UP, (), 1)]
         except StoreUnavailable:
-            samples = [Sample(catalogue.STORE_UP, (), 0)]
+            samples = [*_of_troubles(self._watchdog.troubles(None)), Sample(catalogue.STORE_UP, (), 0)]
         families: dict[Definition, CounterMetricFamily | GaugeMetricFamily] = {}
         for metric, labels, value in (*self._own(), *samples):
             if metric not in families:
@@ -77,13 +72,21 @@ class Metrics(Collector):
         yield from families.values()
 
     def _own(self) -> Iterator[Sample]:
+        yield Sample(catalogue.HEALTHY, (), self._watchdog.is_progressing())
+        yield Sample(catalogue.WAITING, (), self._watchdog.monitor.waiting_records)
         for (topic, partition), behind in self._lag().items():
             yield Sample(catalogue.LAG, (topic, str(partition)), behind)
         for courier in self._couriers:
             yield Sample(catalogue.DELIVERY_FAILURES, (courier.destination.name,), courier.failures)
 
     def _stored(self) -> Iterator[Sample]:
-        with self._store.reading() as db:
-            yield from stored.of_monitor(db, self._source_names)
+        with self._watchdog.monitor.store.reading() as db:
+            yield from _of_troubles(self._watchdog.troubles(db))
+            yield from stored.of_monitor(db, self._watchdog.source_names)
             for app in statistics.apps(db, browsing.busiest_app_ids(db, catalogue.MAX_APPS)):
                 yield from stored.of_app(db, app, self._like_rates)
+
+
+def _of_troubles(troubles: Sequence[Trouble]) -> Iterator[Sample]:
+    for kind in get_args(TroubleKind):
+        yield Sample(catalogue.TROUBLES, (kind,), sum(trouble.kind == kind for trouble in troubles))

@@ -14,7 +14,6 @@ from streams.store import Store, alerts
 
 # An alert that is not sent again resolves after this long. It outlasts a restart of the monitor.
 _LIFE_US = HOUR_US
-_MOST_REMINDERS = 10_000
 
 
 class Alertmanager(Channel):
@@ -22,23 +21,20 @@ class Alertmanager(Channel):
     remind_every_s = 60
 
     async def tell(self, notice: Notice) -> None:
-        severity = self._severity(notice)
-        # Routes there need the severity as a label, so an escalation ends the warning and starts the page.
-        outgrown = ["warning"] if severity == "critical" and notice.is_firing and notice.record["sequence"] else []
-        await self._post([*(_alert(notice, s, False) for s in outgrown), _alert(notice, severity, notice.is_firing)])
+        # Routes there need the severity as a label, so a page is another alert than the warning that it outgrows.
+        severity = notice.record["severity"]
+        ended = ["warning"] if severity == "critical" else []
+        await self._post([*(_alert(notice, s, False) for s in ended), _alert(notice, severity, notice.is_firing)])
 
     async def remind(self, store: Store) -> None:
-        def firing() -> list[Notice]:
+        def confirmed() -> list[Notice]:
             with store.reading() as db:
-                told = [s for s in alerts.standings(db, None, "firing", _MOST_REMINDERS) if self.name in s.told]
-            return [Notice(s.to_message() | {"severity": s.told_as}, now_us(), self.public_url) for s in told]
+                told = ((alert, alert.deliveries.get(self.name)) for alert in alerts.all_open(db))
+                messages = [alert.to_message(own.confirmed.severity) for alert, own in told if own and own.confirmed]
+            return [Notice(message, now_us(), self.public_url) for message in messages]
 
-        if notices := await asyncio.to_thread(firing):
-            await self._post([_alert(notice, self._severity(notice), True) for notice in notices])
-
-    def _severity(self, notice: Notice) -> str:
-        """The severity at which this destination heard of the alert."""
-        return str(notice.record["severity"] if notice.record["severity"] in self.severities else self.severities[0])
+        if notices := await asyncio.to_thread(confirmed):
+            await self._post([_alert(notice, notice.record["severity"], True) for notice in notices])
 
     async def _post(self, content: list[dict[str, Any]]) -> None:
         await self.post(f"{self.url.rstrip('/').removesuffix('/api/v2/alerts')}/api/v2/alerts", content)

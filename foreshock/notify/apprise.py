@@ -6,11 +6,14 @@ import logging
 import apprise
 
 from foreshock.errors import ForeshockError
-from foreshock.notify.channel import Channel
+from foreshock.notify.channel import TIMEOUT_S, Channel
 from foreshock.notify.notice import Notice
+from streams.alerting.delivery import Refused
 
 
-class Other(Channel):
+class Apprise(Channel):
+    takes_acknowledgements = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         # Its log lines quote URLs and answers.
@@ -22,15 +25,19 @@ class Other(Channel):
     async def tell(self, notice: Notice) -> None:
         title, body = _without_mentions(notice.headline), _without_mentions(notice.body)
         alarm = apprise.NotifyType.FAILURE if notice.record["severity"] == "critical" else apprise.NotifyType.WARNING
+        if notice.is_update:
+            alarm = apprise.NotifyType.INFO
         sent = await asyncio.to_thread(
             self._service.notify,
             body=f"{body}\n{notice.link}" if notice.link else body,
             title=title,
             notify_type=alarm if notice.is_firing else apprise.NotifyType.SUCCESS,
             body_format=apprise.NotifyFormat.TEXT,
+            timeout=TIMEOUT_S,
         )
         if not sent:
-            raise ForeshockError("the service did not take the message; `apprise -vv URL` shows why")
+            # Apprise does not say whether the service is down or has refused, and a refusal must hold up nothing else.
+            raise Refused("the service did not take the message; `apprise -vv URL` shows why")
 
 
 def _without_mentions(text: str) -> str:

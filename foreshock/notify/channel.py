@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from email.utils import parsedate_to_datetime
-from fnmatch import fnmatchcase
 from functools import cached_property
 from hashlib import blake2b
 from ssl import SSLContext
+from typing import ClassVar
 
 import httpx
 import msgspec
@@ -19,13 +19,14 @@ from foreshock.errors import ForeshockError
 from foreshock.notify.notice import Notice
 from models.alerts.evidence import SilenceEvidence
 from models.alerts.lifecycle import AlertEvent, Severity
-from models.alerts.paging import Standing
+from models.alerts.paging.policy import Route
+from models.alerts.paging.state import Alert
 from models.time import SECOND_US
-from streams.alerting.delivery import Broken, Busy, Destination, Refused
+from streams.alerting.delivery import Busy, Destination, Refused
 from streams.clock import now_us
 from streams.store.outbox import Message
 
-_TIMEOUT_S = 10
+TIMEOUT_S = 10
 _LONGEST_RETRY_AFTER_S = 3600
 
 
@@ -36,12 +37,15 @@ class Channel(Destination):
     apps: Sequence[str] = ("*",)
     severities: Sequence[Severity] = ("critical", "warning")
     public_url: str | None = None
+    #: Programs that read JSON would take an acknowledgement for the alert itself.
+    takes_acknowledgements: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         self.fingerprint = fingerprint_of(self.url)
 
-    def takes(self, app_id: str, severity: Severity) -> bool:
-        return severity in self.severities and any(fnmatchcase(app_id, pattern) for pattern in self.apps)
+    @property
+    def route(self) -> Route:
+        return Route(self.name, tuple(self.apps), tuple(self.severities), self.takes_acknowledgements, self.fingerprint)
 
     async def send(self, messages: Sequence[Message]) -> None:
         for message in messages:
@@ -51,8 +55,8 @@ class Channel(Destination):
         now, title = now_us(), "Test message from `foreshock check`: nothing is wrong"
         evidence = SilenceEvidence("test", None, None, None)
         fired = AlertEvent(f"test-{now:x}", 0, "firing", self.severities[0], "test", now, title, evidence, "a test")
-        for line in fired, msgspec.structs.replace(fired, sequence=1, status="resolved"):
-            await self.tell(Notice(Standing(line, now, "sent").to_message(), now))
+        for event in fired, msgspec.structs.replace(fired, sequence=1, status="resolved"):
+            await self.tell(Notice(Alert(event, now).to_message(event.severity), now))
 
     @abstractmethod
     async def tell(self, notice: Notice) -> None: ...
@@ -60,10 +64,10 @@ class Channel(Destination):
     async def post(self, url: httpx.URL | str, content: object) -> None:
         """Errors never quote the URL or the answer, as either may hold the secret."""
         try:
-            async with asyncio.timeout(_TIMEOUT_S), httpx.AsyncClient(verify=self._tls, timeout=None) as client:
+            async with asyncio.timeout(TIMEOUT_S), httpx.AsyncClient(verify=self._tls, timeout=None) as client:
                 answer = await client.post(url, json=content)
         except TimeoutError:
-            raise ForeshockError(f"no answer within {_TIMEOUT_S} seconds") from None
+            raise ForeshockError(f"no answer within {TIMEOUT_S} seconds") from None
         except httpx.HTTPError as error:
             raise ForeshockError(f"no connection ({type(error).__name__})") from None
         if answer.is_success:
@@ -73,9 +77,7 @@ class Channel(Destination):
         fault = f"HTTP {code}" + (f" {answer.text}" if re.fullmatch("[a-z]+(_[a-z]+){1,5}", answer.text) else "")
         if code in (408, 409, 425, 429) or code >= 500:
             raise Busy(fault, _retry_after_s(answer.headers.get("retry-after", "")))
-        if code in (400, 413, 422):
-            raise Refused(f"{fault}: the message was refused")
-        raise Broken(f"{fault}: check the destination's URL")
+        raise Refused(fault)
 
     @cached_property
     def _tls(self) -> SSLContext:

@@ -1,4 +1,4 @@
-"""An alert line in words, short enough to act on from a phone."""
+"""A message in words, short enough to act on from a phone."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,6 +8,7 @@ from foreshock.text import plain
 from foreshock.times import microseconds
 from models.alerts.evidence import About, Evidence
 from models.alerts.kinds import read_evidence
+from models.alerts.paging.state import REASONS
 from models.wording import duration
 
 _QUOTES = 3
@@ -24,27 +25,47 @@ class Notice:
         return bool(self.record["status"] == "firing")
 
     @property
+    def is_update(self) -> bool:
+        """Only the acknowledgement has changed."""
+        return self.is_firing and not self.record.get("is_news", True)
+
+    @property
+    def is_acknowledged(self) -> bool:
+        return bool(self.record.get("is_acknowledged"))
+
+    @property
+    def was_acknowledged(self) -> bool:
+        """As far as the destination knows."""
+        return bool(self.record.get("was_acknowledged"))
+
+    @property
     def headline(self) -> str:
         state = self.record["severity"] if self.is_firing else "resolved"
+        if self.is_update:
+            state = "acknowledged" if self.is_acknowledged else "unacknowledged"
         return plain(f"[{state.upper()}] {self.record['app_id']}: {self.record['title']}")
 
     @property
     def facts(self) -> list[str]:
         record, about = self.record, self._about
+        if self.is_update:
+            return ["Someone is on it." if self.is_acknowledged else "Nobody is on it any more."]
         lines = [f"App: {' '.join(filter(None, (record['app_id'], about.platform, about.app_version)))}"]
         if self.is_firing and self._evidence:
             lines += self._evidence.facts()
         lines.append(f"Why: {record['reason']}")
         if self.is_firing and about.began_at:
             lines.append(f"Began: {self._when(about.began_at)}")
-        lines.append(f"Evidence up to: {self._when(record['at'])}")
+        if self.is_firing and record["severity"] == "warning" and record["decision"] != "sent":
+            lines.append(f"Critical, but sent as a warning ({REASONS[record['decision']]})")
+        lines.append(f"{'Evidence up to' if self.is_firing else 'Ended'}: {self._when(record['at'])}")
         if record.get("related"):
             lines.append(f"Related alerts: {', '.join(record['related'])}")
         return list(map(plain, lines))
 
     @property
     def quotes(self) -> list[str]:
-        quotes = self._about.quotes if self.is_firing else ()
+        quotes = self._about.quotes if self.is_firing and not self.is_update else ()
         return [f"“{plain(quote)}”" for quote in quotes[:_QUOTES]]
 
     @property

@@ -1,5 +1,6 @@
-"""From settings to destinations, and from an alert to the destinations that take it."""
+"""From settings to destinations."""
 
+import re
 from collections.abc import Mapping, Sequence
 from itertools import chain, count
 
@@ -8,12 +9,11 @@ import httpx
 from foreshock.errors import ForeshockError
 from foreshock.notify.alertmanager import Alertmanager
 from foreshock.notify.channel import Channel, Webhook, fingerprint_of
+from foreshock.notify.config import DestinationConfig
 from foreshock.notify.pagerduty import PagerDuty
-from foreshock.notify.route import Route
 from foreshock.notify.slack import Slack
 from foreshock.secret import Secret
 from models.alerts.lifecycle import Severity
-from models.alerts.paging import People
 
 _NATIVE: dict[str, type[Channel]] = {
     "webhook": Webhook,
@@ -22,10 +22,18 @@ _NATIVE: dict[str, type[Channel]] = {
     "alertmanager": Alertmanager,
 }
 _SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
+# The webhooks of Discord, Teams and Google Chat take only their own JSON, and Apprise reads their URLs as pasted.
+_CHAT_HOSTS = re.compile(
+    r"discord(app)?\.com|chat\.googleapis\.com|.+\.logic\.azure\.com|.+\.api\.powerplatform\.com"
+    r"|.+\.webhook\.office\.com|outlook\.office\.com"
+)
 
 
 def channels(
-    notify: Sequence[Secret], named: Mapping[str, Route], public_url: str | None, known: Mapping[str, str] = {}
+    notify: Sequence[Secret],
+    named: Mapping[str, DestinationConfig],
+    public_url: str | None,
+    known: Mapping[str, str] = {},
 ) -> list[Channel]:
     """Messages wait under a destination's name. `known` gives the fingerprint that each name has had.
 
@@ -37,23 +45,19 @@ def channels(
     routes = dict(named)
     for (kind, address), url in sorted(parsed.items(), key=lambda item: fingerprint_of(item[0][1]) not in former):
         names = chain([former.get(fingerprint_of(address), kind)], (f"{kind}-{number}" for number in count(2)))
-        routes[next(name for name in names if name not in routes)] = Route(url=url)
+        routes[next(name for name in names if name not in routes)] = DestinationConfig(url=url)
     return [_channel(name, route, public_url) for name, route in routes.items()]
 
 
-def people(destinations: Sequence[Channel]) -> People:
-    return lambda app_id, severity: [channel.name for channel in destinations if channel.takes(app_id, severity)]
-
-
-def _channel(name: str, route: Route, public_url: str | None) -> Channel:
+def _channel(name: str, route: DestinationConfig, public_url: str | None) -> Channel:
     kind, url = _parse(name, route.url.get_secret_value())
     # PagerDuty wakes someone for any severity, unless its service is set up otherwise.
     usual: Sequence[Severity] = ("critical",) if kind == "pagerduty" else ("critical", "warning")
     if kind in _NATIVE:
         return _NATIVE[kind](name, url, route.apps, route.severities or usual, public_url)
-    from foreshock.notify.apprise import Other  # Apprise is slow to import.
+    from foreshock.notify.apprise import Apprise  # Apprise is slow to import.
 
-    return Other(name, url, route.apps, route.severities or usual, public_url)
+    return Apprise(name, url, route.apps, route.severities or usual, public_url)
 
 
 def _parse(name: str, text: str) -> tuple[str, str]:
@@ -78,4 +82,8 @@ def _parse(name: str, text: str) -> tuple[str, str]:
         is_usable = False
     if not is_usable or (kind == "pagerduty" and not url.username):
         raise ForeshockError(f"the URL of the destination {name} is malformed")
+    # Discord's test builds give out hosts of their own for the same webhook.
+    host = re.sub(r"^(ptb|canary)\.(?=discord)", "", url.host)
+    if scheme.lower() == "https" and _CHAT_HOSTS.fullmatch(host):
+        return "apprise", text.strip().replace(url.host, host, 1)
     return "slack" if kind == "webhook" and url.host in _SLACK_HOSTS else kind, str(url)

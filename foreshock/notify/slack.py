@@ -14,6 +14,7 @@ _SPACING_S = 1.0
 
 
 class Slack(Channel):
+    takes_acknowledgements = True
     _free_at_s = 0.0
 
     async def tell(self, notice: Notice) -> None:

@@ -13,13 +13,15 @@ Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60, description="How long a m
 
 
 class AlertAction(BaseModel, extra="forbid"):
-    action: Literal["acknowledge", "resolve", "mute", "unmute"]
+    action: Literal["acknowledge", "unacknowledge", "resolve", "mute", "unmute"]
     minutes: Minutes = 60
 
     def apply(self, store: Store, alert_id: str) -> None:
         match self.action:
             case "acknowledge":
                 triage.acknowledge(store, alert_id, now_us())
+            case "unacknowledge":
+                triage.unacknowledge(store, alert_id, now_us())
             case "resolve":
                 triage.resolve(store, alert_id, now_us())
             case _:

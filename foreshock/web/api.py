@@ -3,7 +3,6 @@
 from typing import Annotated
 
 from fastapi import Query
-from msgspec import convert
 
 from foreshock.web.actions import AlertAction, AppAction, IssueAction
 from foreshock.web.openapi import JsonRoutes
@@ -29,23 +28,29 @@ def api_routes(site: Site) -> JsonRoutes:
 
 def _add_alerts(routes: JsonRoutes, site: Site) -> None:
     @routes.get("/alerts")
-    def list_alerts(app_id: str = "", status: Status | None = None, limit: Limit = 100) -> list[alerts.AlertStanding]:
+    def list_alerts(app_id: str = "", status: Status | None = None, limit: Limit = 100) -> list[alerts.Alert]:
         """Each alert as it stands now, newest first. With `status=firing`, the critical ones come first."""
         with site.store.reading() as db:
             return alerts.newest(db, now_us(), app_id, status, limit)
 
     @routes.get("/alerts/{alert_id}")
-    def show_alert(alert_id: str) -> list[alerts.AlertLine]:
-        """Every line of one alert's life."""
+    def show_alert(alert_id: str) -> list[alerts.AlertEvent]:
+        """Every event of one alert's life."""
         with site.store.reading() as db:
-            return convert(alerts.timeline(db, now_us(), alert_id), list[alerts.AlertLine], from_attributes=True)
+            return alerts.events(db, alert_id)
+
+    @routes.get("/alerts/{alert_id}/log")
+    def show_log(alert_id: str) -> list[alerts.LogEntry]:
+        """One alert's events, what people did, what held it back and every delivery, in order."""
+        with site.store.reading() as db:
+            return alerts.log(db, alert_id)
 
     @routes.post("/alerts/{alert_id}")
-    def act_on_alert(alert_id: str, action: AlertAction) -> alerts.AlertStanding:
-        """Acknowledge, resolve, mute or unmute. A mute also covers later alerts about the same thing."""
+    def act_on_alert(alert_id: str, action: AlertAction) -> alerts.Alert:
+        """Acknowledge it or take that back, resolve it, mute it or unmute it."""
         action.apply(site.store, alert_id)
         with site.store.reading() as db:
-            return alerts.timeline(db, now_us(), alert_id)[-1]
+            return alerts.find(db, now_us(), alert_id)
 
 
 def _add_apps(routes: JsonRoutes, site: Site) -> None:

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy import Connection
 
+from foreshock.times import moment
 from foreshock.web.actions import AlertAction, AppAction, IssueAction
 from foreshock.web.answers import page_answer
 from foreshock.web.api import Days, Limit, ReviewLimit
@@ -14,7 +15,7 @@ from foreshock.web.site import Site
 from foreshock.web.views import alerts, apps, reviews, trends
 from models.time import DAY_US
 from streams.clock import now_us
-from streams.store import browsing, rejects, statistics
+from streams.store import browsing, mutes, rejects, statistics
 
 _ALERTS, _APPS, _ISSUES, _REVIEWS, _REJECTS = 50, 12, 8, 15, 20
 
@@ -41,7 +42,8 @@ def _add_overviews(routes: APIRouter, site: Site) -> None:
             firing = alerts.worst_first(db, now_us(), None, _ALERTS)
             app_ids = dict.fromkeys([*(alert.app_id for alert in firing), *browsing.busiest_app_ids(db, _APPS)])
             shown = [site.app_status(db, app) for app in statistics.apps(db, list(app_ids)[:_APPS])]
-            return _page(site, db, request, "overview", firing=firing, apps=shown)
+            muted = {app_id: moment(until_us) for app_id, until_us in mutes.active(db, now_us()).items()}
+            return _page(site, db, request, "overview", firing=firing, apps=shown, muted=muted)
 
     @routes.get("/alerts")
     def list_alerts(request: Request, app_id: str = "", limit: Limit = _ALERTS) -> Response:
@@ -66,8 +68,7 @@ def _add_alert(routes: APIRouter, site: Site) -> None:
     @routes.get("/alerts/{alert_id}")
     def show_alert(request: Request, alert_id: str) -> Response:
         with site.store.reading() as db:
-            lines = alerts.timeline(db, now_us(), alert_id)
-            alert = lines[-1]
+            alert = alerts.find(db, now_us(), alert_id)
             # A source can fall silent before it has brought its app's first record.
             app = statistics.find(db, alert.app_id)
             about = {
@@ -75,7 +76,7 @@ def _add_alert(routes: APIRouter, site: Site) -> None:
                 "trends": app and trends.around(db, app, alert),
                 "related": alerts.related(db, now_us(), alert),
             }
-            return _page(site, db, request, "alert", alert=alert, lines=lines, **about)
+            return _page(site, db, request, "alert", alert=alert, log=alerts.log(db, alert_id), **about)
 
     @routes.post("/alerts/{alert_id}")
     def act_on_alert(alert_id: str, action: Annotated[AlertAction, Form()]) -> Response:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from foreshock.replayed_paging import ReplayedPaging
 from foreshock.replaying import Summary
 from foreshock.times import moment
 from foreshock.web.rendering import REPORT_POLICY, render
@@ -30,17 +31,22 @@ def write_report(
     path: Path,
     store: Store,
     summary: Summary,
+    paging: ReplayedPaging,
     *,
     model: VoteModel | None = None,
     like_rates: LikeRateModel | None = None,
 ) -> None:
     """With the `model`, each listed review comes with the reasons for its prediction."""
-    # An alert's last line has its highest severity.
-    last_lines = {line.id: line for line in summary.alerts}.values()
-    worst = sorted(last_lines, key=lambda line: (line.severity, -line.at_us))
+
+    def critical_at_us(alert_id: str) -> int:
+        return paging.critical[alert_id].at_us if alert_id in paging.critical else 0
+
+    # An alert's last event has its highest severity.
+    last_events = {event.id: event for event in summary.alerts}.values()
+    worst = sorted(last_events, key=lambda event: (event.severity, -event.at_us))
     key = store.device_key
     with store.reading() as db:
-        shown = [alerts.timeline(db, 0, line.id)[-1] for line in worst[:_ALERTS]]
+        shown = [alerts.find(db, 0, event.id) for event in worst[:_ALERTS]]
         busiest = browsing.busiest_app_ids(db, _LISTED_APPS)
         charted = list(dict.fromkeys([*(a.app_id for a in shown if a.severity == "critical"), *busiest]))
         html = render(
@@ -49,10 +55,11 @@ def write_report(
             now=None,
             policy=REPORT_POLICY,
             summary=summary,
+            paging=paging,
             span=[moment(at_us) for at_us in summary.span_us],
-            critical=sum(line.severity == "critical" for line in worst),
+            critical=len(paging.critical),
             alert_count=len(worst),
-            alerts=sorted(shown, key=lambda alert: (alert.severity, alert.opened_at)),
+            alerts=sorted(shown, key=lambda alert: (alert.severity, critical_at_us(alert.id), alert.opened_at)),
             chapters=[_chapter(db, app, model, like_rates) for app in statistics.apps(db, charted[:_CHARTED_APPS])],
             totals=[app.totals() for app in statistics.apps(db, busiest)],
             app_count=browsing.app_count(db),

@@ -1,7 +1,7 @@
 """The web application, and the server that runs it."""
 
 import socket
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 
@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 
 from foreshock.errors import ForeshockError
 from foreshock.metrics import Metrics
+from foreshock.watchdog import Watchdog
 from foreshock.web.answers import refusal
 from foreshock.web.api import api_routes
 from foreshock.web.guard import Guard, insist_on_token
@@ -25,25 +26,20 @@ from foreshock.web.sessions import Sessions, session_routes
 from foreshock.web.site import Site
 from models.ranking.model import LikeRateModel
 from streams.alerting.triage import NotFound
-from streams.pipeline.live import Monitor
 from streams.store import StoreUnavailable
 
 
 def build_app(
-    monitor: Monitor,
+    watchdog: Watchdog,
     metrics: Metrics,
     token: str | None,
     is_ready: Callable[[], bool],
     *,
-    is_healthy: Callable[[], bool] = lambda: True,
     like_rates: LikeRateModel | None = None,
-    source_names: Collection[str] | None = None,
 ) -> FastAPI:
-    """`is_ready` and `is_healthy` speak for a Kafka worker. The monitor's own progress is always checked."""
-    site = Site(
-        monitor.store, monitor.pipeline.model, like_rates, source_names, lambda: monitor.is_healthy and is_healthy()
-    )
-    metrics.follow(site.is_healthy, lambda: monitor.waiting_records)
+    """`is_ready` speaks for a Kafka worker."""
+    monitor = watchdog.monitor
+    site = Site(monitor.store, monitor.pipeline.model, like_rates, watchdog)
     sessions = Sessions(token) if token else None
     api = api_routes(site)
     add_ingestion(api, monitor)
@@ -75,13 +71,13 @@ def _probe_routes(site: Site, metrics: Metrics, is_ready: Callable[[], bool]) ->
     @routes.get("/healthz")
     async def show_liveness() -> Response:
         """503 when records have waited a minute without progress. Needs no token."""
-        return PlainTextResponse("healthy\n") if site.is_healthy() else PlainTextResponse("stalled\n", 503)
+        return PlainTextResponse("healthy\n") if site.watchdog.is_progressing() else PlainTextResponse("stalled\n", 503)
 
     @routes.get("/readyz")
     def show_readiness() -> Response:
-        """503 unless it is healthy, the store answers and, with Kafka, it has joined its group. Needs no token."""
+        """503 unless it is healthy, the store takes writes and any Kafka group is joined. Needs no token."""
         site.store.fact("id")
-        can_serve = is_ready() and site.is_healthy()
+        can_serve = is_ready() and site.watchdog.is_progressing() and not site.watchdog.monitor.write_failure
         return PlainTextResponse("ready\n") if can_serve else PlainTextResponse("not ready\n", 503)
 
     return routes

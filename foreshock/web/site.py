@@ -1,10 +1,10 @@
 """What the routes share."""
 
-from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from foreshock.watchdog import Watchdog
 from foreshock.web.views import apps, health
 from models.ranking.model import LikeRateModel
 from models.votes import VoteModel
@@ -18,11 +18,10 @@ class Site:
     store: Store
     votes: VoteModel
     like_rates: LikeRateModel | None
-    source_names: Collection[str] | None
-    is_healthy: Callable[[], bool]
+    watchdog: Watchdog
 
     def app_status(self, db: Connection, app: App) -> apps.AppStatus:
         return apps.status(db, now_us(), app, self.like_rates)
 
     def health(self, db: Connection) -> health.Health:
-        return health.health(db, self.is_healthy(), self.source_names)
+        return health.health(db, self.watchdog)

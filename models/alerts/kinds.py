@@ -9,7 +9,7 @@ from msgspec import Struct, convert, field
 from models.alerts import evidence
 from models.alerts.evidence import AnyEvidence, Kind
 from models.detectors.prominent_issue import ProminenceDetector
-from models.detectors.protocols import EventDetector, Readiness, ReviewDetector
+from models.detectors.protocols import Detector, EventDetector, Readiness, ReviewDetector
 from models.detectors.quality_drop.watch import DropDetector
 from models.detectors.review_spike import SpikeDetector
 
@@ -57,6 +57,10 @@ def alert_kind(name: Kind) -> AlertKind:
             return AlertKind("Silent source", evidence.SilenceEvidence, None, Readiness.needs_source)
         case _:
             assert_never(name)
+
+
+def detector_of(state: ReviewDetectors | EventDetectors, kind: Kind) -> Detector:
+    return next(detector for detector in state.detectors() if detector.kind == kind)
 
 
 def read_evidence(kind: Kind, fields: Mapping[str, Any]) -> AnyEvidence:

@@ -50,6 +50,8 @@ class AlertEvent(Struct, frozen=True):
     title: str
     evidence: AnyEvidence
     reason: str
+    #: Its detector's name for it.
+    subject: str = ""
 
     @property
     def kind(self) -> Kind:
@@ -77,17 +79,23 @@ class OpenAlert(Struct):
     finding: Finding
 
 
+def as_open(event: AlertEvent, opened_at_us: int) -> OpenAlert:
+    """As its detector sees an alert whose latest event is this."""
+    finding = Finding(event.subject, event.severity, event.title, event.evidence)
+    return OpenAlert(event.id, event.sequence, opened_at_us, finding)
+
+
 class OpenAlerts(Struct):
-    """The open alerts of one app's stream."""
+    """The open alerts of one app's stream. Only `opened` is stored with it: the store keeps each alert in one place."""
 
     open: list[OpenAlert] = []
     opened: int = 0
 
+    def stored(self) -> "OpenAlerts":
+        return OpenAlerts(opened=self.opened)
+
     def find(self, kind: Kind, subject: str) -> OpenAlert | None:
         return next((a for a in self.open if a.finding.kind == kind and a.finding.subject == subject), None)
-
-    def about_issue(self, *issue_ids: str) -> list[OpenAlert]:
-        return [alert for alert in self.open if alert.finding.evidence.about.issue_id in issue_ids]
 
     def announce(self, app_id: str, at_us: int, kind: Kind, verdict: Verdict) -> AlertEvent | None:
         if isinstance(verdict, Raised):
@@ -123,4 +131,6 @@ class OpenAlerts(Struct):
 
 def _event(alert: OpenAlert, app_id: str, status: Status, at_us: int, reason: str) -> AlertEvent:
     seen = alert.finding
-    return AlertEvent(alert.id, alert.sequence, status, seen.severity, app_id, at_us, seen.title, seen.evidence, reason)
+    return AlertEvent(
+        alert.id, alert.sequence, status, seen.severity, app_id, at_us, seen.title, seen.evidence, reason, seen.subject
+    )

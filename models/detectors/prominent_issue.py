@@ -54,6 +54,12 @@ class ProminenceDetector(Struct, omit_defaults=True):
         issue.warned_at_us = now_us
         return [_warning(issue, review, forecast)]
 
+    def is_ongoing(self, subject: str) -> bool:
+        return True
+
+    def dismiss(self, subject: str, clock_us: int) -> None:
+        """An issue that has warned keeps quiet for months in any case."""
+
     def _spend(self, now_us: int, per_week: float, reserve: int) -> bool:
         spent = max(self.spent - max(now_us - self.at_us, 0) / _WEEK_US * per_week, 0)
         if not per_week or spent + 1 + reserve > max(_SAVED, per_week):

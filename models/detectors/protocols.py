@@ -39,18 +39,24 @@ class Observation(Struct, gc=False):
     prediction: Prediction | None = None
 
 
-class ReviewDetector(Protocol):
+class Detector(Protocol):
     kind: ClassVar[Kind]
 
+    def is_ongoing(self, subject: str) -> bool:
+        """Whether the newest records still show an open alert's condition. History pages only if so."""
+
+    def dismiss(self, subject: str, clock_us: int) -> None:
+        """A person has resolved the alert. What has been seen so far must not raise it again, and what follows may."""
+
+
+class ReviewDetector(Detector, Protocol):
     def tick(self, app: ReviewContext) -> Iterable[Verdict]:
         """The app's clock has moved. This is where alerts end."""
 
     def observe(self, seen: Observation, app: ReviewContext) -> Iterable[Verdict]: ...
 
 
-class EventDetector(Protocol):
-    kind: ClassVar[Kind]
-
+class EventDetector(Detector, Protocol):
     def observe(
         self, signals: bytes, losses: int, platforms: list[str], rules: "QualityRules"
     ) -> Iterable[tuple[int, Verdict]]:

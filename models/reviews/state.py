@@ -3,7 +3,7 @@
 from msgspec import field
 
 from models.alerts.kinds import ReviewDetectors
-from models.alerts.lifecycle import AlertEvent, OpenAlerts
+from models.alerts.lifecycle import AlertEvent, OpenAlert, OpenAlerts
 from models.detectors.review_spike.recent import Recent
 from models.issues import IssueEncoder, IssueIndex
 from models.votes import VoteMemory
@@ -20,17 +20,22 @@ class ReviewState(ReviewDetectors):
     def records(self) -> int:
         return self.reviews
 
-    def close_issue(self, app_id: str, issue_id: str, reason: str) -> list[AlertEvent]:
+    def close_issue(self, app_id: str, issue_id: str, reason: str, now_us: int) -> list[AlertEvent]:
         """Resolve the alerts that an issue drives."""
         self.spikes.close(issue_id, self.clock_us)
-        driven = self.alerts.about_issue(*self._aliases(issue_id))
-        return [self.alerts.resolve(app_id, self.clock_us, alert, reason) for alert in driven]
+        return [self.alerts.resolve(app_id, now_us, alert, reason) for alert in self.alerts_of(issue_id)]
 
-    def change_model(self, app_id: str, issue_encoder: IssueEncoder, votes: VoteMemory) -> list[AlertEvent]:
+    def change_model(
+        self, app_id: str, issue_encoder: IssueEncoder, votes: VoteMemory, now_us: int
+    ) -> list[AlertEvent]:
         """Drop every vector of the old encoder. Issues keep their ids and marks, and the counts their baselines."""
         self.votes, self.spikes.recent, self.spikes.spikes = votes, Recent(), []
         self.issues.read_anew(issue_encoder)
-        return self.alerts.resolve_all(app_id, self.clock_us, "the model was changed")
+        return self.alerts.resolve_all(app_id, now_us, "the model was changed")
 
-    def _aliases(self, issue_id: str) -> set[str]:
-        return {issue.id for issue in self.issues.issues if issue_id in (issue.id, issue.merged_into)}
+    def alerts_of(self, issue_id: str) -> list[OpenAlert]:
+        """The open alerts that an issue drives, or one that was merged into it."""
+        if not self.alerts.open:
+            return []
+        own = {issue.id for issue in self.issues.issues if issue_id in (issue.id, issue.merged_into)}
+        return [alert for alert in self.alerts.open if alert.finding.evidence.about.issue_id in own]

@@ -7,15 +7,15 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, delete, select, update
 
-from models.alerts.kinds import read_evidence
 from models.reviews.review import MAX_COMPLAINT_RATING, Review
 from models.reviews.state import ReviewState
-from streams.alerting.delivery import REFUSED_BY
-from streams.alerting.notification import Pager
+from streams.alerting.confirmation import REFUSED_BY
+from streams.alerting.notification import save_events
 from streams.alerting.triage import NotFound
 from streams.pipeline.table import STREAMS
 from streams.records import Reject
 from streams.store import Store, schema, states
+from streams.store.alerts import lock as lock_alerts
 from streams.store.states import REVIEW_STATES
 
 _REMOVED = "[removed]"
@@ -31,14 +31,14 @@ def forget_app(store: Store, app_id: str, now_us: int) -> None:
             raise NotFound(f"the store {store.name} has no app {app_id}")
         # Whoever was paged must not be left with an alert that never ends.
         for state in own:
-            Pager().save(db, state.alerts.resolve_all(app_id, state.clock_us, "the app's data was deleted"), now_us)
+            save_events(db, state.alerts.resolve_all(app_id, now_us, "the app's data was deleted"), now_us)
         _rewrite_messages(db, app_id, _bare_resolution)
         # A silent source's alert is about the monitor, and ends with the silence.
-        db.execute(
-            delete(schema.alerts).where(schema.alerts.c.app_id == app_id, schema.alerts.c.kind != "source_silent")
-        )
+        alerts, log = schema.alerts, schema.alert_log
+        db.execute(delete(alerts).where(alerts.c.app_id == app_id, alerts.c.kind != "source_silent"))
+        db.execute(delete(log).where(log.c.app_id == app_id, log.c.alert_id.not_in(select(alerts.c.id))))
         for table in schema.metadata.sorted_tables:
-            if "app_id" in table.c and table not in (schema.outbox, schema.alerts):
+            if "app_id" in table.c and table not in (schema.outbox, alerts, log):
                 db.execute(delete(table).where(table.c.app_id == app_id))
         _delete_rejects(db, app_id)
 
@@ -117,21 +117,20 @@ def _erase_in_state(state: ReviewState, eraser: _Eraser) -> None:
     for row in state.spikes.recent.rows:
         if row.at_us >= eraser.since_us:
             row.text = eraser.in_excerpt(row.text)
-    for alert in state.alerts.open:
-        seen = alert.finding
-        erased = eraser.in_alert(seen.title, msgspec.structs.asdict(seen.evidence))
-        alert.finding = msgspec.structs.replace(
-            seen, title=erased["title"], evidence=read_evidence(seen.kind, erased["evidence"])
-        )
 
 
 def _erase_in_alerts(db: Connection, app_id: str, eraser: _Eraser) -> None:
-    alerts = schema.alerts
+    lock_alerts(db)
+    alerts, log = schema.alerts, schema.alert_log
     since_posting = select(alerts).where(alerts.c.app_id == app_id, alerts.c.at_us >= eraser.since_us)
-    for line in db.execute(since_posting).all():
-        erased = eraser.in_alert(line.title, line.evidence)
-        if erased != {"title": line.title, "evidence": line.evidence}:
-            db.execute(update(alerts).where(alerts.c.id == line.id, alerts.c.sequence == line.sequence), erased)
+    for alert in db.execute(since_posting).all():
+        erased = eraser.in_alert(alert.title, alert.evidence)
+        if erased != {"title": alert.title, "evidence": alert.evidence}:
+            db.execute(update(alerts).where(alerts.c.id == alert.id), erased)
+        events = select(log.c.id, log.c.event).where(log.c.alert_id == alert.id, log.c.event.is_not(None))
+        for entry_id, record in db.execute(events).all():
+            if (erased := eraser.in_message(record)) != record:
+                db.execute(update(log).where(log.c.id == entry_id), {"event": erased})
 
 
 def _bare_resolution(record: Record) -> Record | None:

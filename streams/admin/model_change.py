@@ -11,7 +11,7 @@ from models.reviews.apply import Scored
 from models.reviews.review import FINAL_VOTES_AGE_US, Change, Posted, ReviewKey, Voted
 from models.votes import VoteMemory, VoteModel
 from models.votes.model import posted_complaints
-from streams.alerting.notification import Pager
+from streams.alerting.notification import save_events
 from streams.clock import now_us
 from streams.store import Store, pinning, schema, states, statistics
 from streams.store.states import REVIEW_STATES
@@ -36,7 +36,7 @@ def change_model(store: Store, model: VoteModel, advance: Callable[[int], None])
         with store.transaction() as db:
             state = REVIEW_STATES.lock(db, [app_id])[app_id]
             _sum_anew(state.issues, renewed)
-            Pager().save(db, state.change_model(app_id, issue_encoder, memory), now_us())
+            save_events(db, state.change_model(app_id, issue_encoder, memory, now := now_us()), now)
             REVIEW_STATES.save(db, {app_id: state})
     pinning.pin(store, model, is_ready=True)
 

@@ -1,30 +1,31 @@
-"""Deliver the outbox: each destination in order, at least once, and apart from the others."""
+"""Deliver the outbox: at least once, and each destination apart from the others."""
 
 import asyncio
 import logging
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+
+import msgspec
+from sqlalchemy import Connection
 
 from foreshock.errors import ForeshockError
+from models.alerts.paging.simulation import Sent
 from models.time import SECOND_US
+from streams.alerting import confirmation
 from streams.clock import now_us
-from streams.records import Reject
-from streams.store import Store, StoreUnavailable, outbox, rejects
+from streams.store import Store, StoreUnavailable, outbox
 from streams.store.outbox import DestinationHealth, Message
 
 log = logging.getLogger(__name__)
-
-#: Among the rejects, the source of a message that was refused is this and the destination's name.
-REFUSED_BY = "to "
 
 # Longer than a send may take, and short enough that a dead worker's messages soon go out.
 _LEASE_US = 15 * SECOND_US
 # Other processes' messages wake nobody here, so the outbox is also polled.
 _POLL_S = 0.1
-_BROKEN_PAUSE_S = 900
 _PATIENCE_S = 60
 
 
@@ -36,12 +37,8 @@ class Busy(ForeshockError):
         self.retry_after_s = retry_after_s
 
 
-class Broken(ForeshockError):
-    """The destination will take no message until its settings are mended. The messages wait."""
-
-
 class Refused(ForeshockError):
-    """The destination will never take this message. It is kept among the rejects, and the next one goes."""
+    """The destination has turned the message away. It counts as broken until it shows otherwise."""
 
 
 class Destination(ABC):
@@ -56,7 +53,7 @@ class Destination(ABC):
 
     @abstractmethod
     async def send(self, messages: Sequence[Message]) -> None:
-        """Return once all are accepted. Any ForeshockError but the three above is tried again, with back-off."""
+        """Return once all are accepted. Any ForeshockError but the two above means that it is down."""
 
     async def remind(self, store: Store) -> None:
         raise NotImplementedError
@@ -98,7 +95,7 @@ class Courier:
     async def drain(self, patience_s: float) -> DestinationHealth:
         """Deliver until nothing waits, or the destination is broken or has failed for too long."""
         while True:
-            if await self._step():
+            if await self._step() and not self._health.is_broken:
                 continue
             health = self._health
             if not health.failing_since_us or health.is_broken:
@@ -124,10 +121,9 @@ class Courier:
             raise
         except ForeshockError as error:
             self.failures += 1
-            log.warning("delivery to %s failed: %s", self.destination.name, error)
-            await asyncio.to_thread(self._note_failure, messages, error)
+            await self._durably(partial(self._note_failure, messages=messages, error=error))
         else:
-            await asyncio.to_thread(self._note_success, messages)
+            await self._durably(partial(self._note_success, messages=messages))
         return True
 
     def _claim(self, is_reminder_due: bool) -> list[Message] | None:
@@ -135,7 +131,7 @@ class Courier:
         name, now = self.destination.name, now_us()
         if now >= self._renew_at_us:
             with self._store.reading() as db:
-                if not is_reminder_due and not outbox.waiting(db, name, 1):
+                if not is_reminder_due and not outbox.waiting(db, name, 1, now):
                     return None
             with self._store.transaction() as db:
                 if not outbox.take_lease(db, name, self._holder, now, now + _LEASE_US):
@@ -145,57 +141,53 @@ class Courier:
         if now < self._health.retry_at_us:
             return None
         with self._store.reading() as db:
-            messages = outbox.waiting(db, name, self.destination.batch_size)
+            messages = outbox.waiting(db, name, self.destination.batch_size, now)
         return messages if messages or is_reminder_due else None
 
-    def _note_success(self, messages: Sequence[Message]) -> None:
-        delivered_at_us = now_us() if messages else self._health.last_delivered_at_us
-        self._health = DestinationHealth(
-            self._health.name,
-            0,
-            delivered_at_us,
-            given_up=self._health.given_up,
-            fingerprint=self.destination.fingerprint,
-        )
-        with self._store.transaction() as db:
-            outbox.remove(db, messages)
-            outbox.save_health(db, self._health)
+    async def _durably(self, note: Callable[[Connection, DestinationHealth], None]) -> None:
+        """While the store cannot be written, wait: going on would send the same message again and again."""
 
-    def _note_failure(self, messages: Sequence[Message], error: ForeshockError) -> None:
-        health, now = self._health, now_us()
-        health.error, health.is_broken = str(error), isinstance(error, Broken)
-        with self._store.transaction() as db:
-            if isinstance(error, Refused) and messages:
-                kept = [Reject(REFUSED_BY + health.name, m.id, health.error, m.payload.decode()) for m in messages]
-                rejects.save(db, kept, now)
-                outbox.remove(db, messages)
-                health.given_up += len(messages)
-                health.failing_since_us, health.failures_in_a_row = None, 0
-            else:
-                health.failing_since_us = health.failing_since_us or now
-                health.retry_at_us = now + int(self._pause_s(error) * SECOND_US)
-                health.failures_in_a_row += 1
-            outbox.save_health(db, health)
+        def write() -> None:
+            with self._store.transaction() as db:
+                health = outbox.health_of(db, self.destination.name)
+                note(db, health)
+            self._health = health
 
-    def _pause_s(self, error: ForeshockError) -> float:
-        if isinstance(error, Broken):
-            return _BROKEN_PAUSE_S
-        backed_off_s = min(2.0 ** min(self._health.failures_in_a_row, 16), self.destination.longest_pause_s)
-        return max(backed_off_s, error.retry_after_s) if isinstance(error, Busy) else backed_off_s
+        while True:
+            with suppress(StoreUnavailable):
+                return await asyncio.to_thread(write)
+            await asyncio.sleep(1)
+
+    def _note_success(self, db: Connection, health: DestinationHealth, messages: Sequence[Message]) -> None:
+        confirmation.note_delivery(db, health, messages, now_us())
+
+    def _note_failure(
+        self, db: Connection, health: DestinationHealth, messages: Sequence[Message], error: ForeshockError
+    ) -> None:
+        if str(error) != health.error:
+            log.warning("delivery to %s failed: %s", health.name, error)
+        if isinstance(error, Refused) and messages:
+            confirmation.note_refusal(db, health, messages[0], str(error), now_us())
+            return
+        pause_s = confirmation.backoff_s(health.failures_in_a_row, self.destination.longest_pause_s)
+        if isinstance(error, Busy):
+            pause_s = max(pause_s, error.retry_after_s)
+        health.is_broken |= isinstance(error, Refused)
+        confirmation.note_failure(db, health, messages, str(error), pause_s, now_us())
 
 
-def deliver_all(store: Store, destinations: Sequence[Destination]) -> int:
-    """Wait until the outbox is empty, and return how many messages it held. Any that does not arrive is an error."""
+def deliver_all(store: Store, destinations: Sequence[Destination], messages: Sequence[Sent]) -> int:
+    """Send a replay's messages, and return their number. Any that does not arrive is an error."""
 
     async def drain() -> None:
         await asyncio.gather(*(Courier(store, destination).drain(_PATIENCE_S) for destination in destinations))
 
-    with store.reading() as db:
-        messages = sum(outbox.backlog(db).values())
+    with store.transaction() as db:
+        for sent in messages:
+            outbox.enqueue(db, sent.destination, [sent.event.app_id], [msgspec.json.encode(sent.message)])
     asyncio.run(drain())
     with store.reading() as db:
         for health in outbox.health(db):
-            if undelivered := health.waiting + health.given_up:
-                cause = health.error or "it refused them"
-                raise ForeshockError(f"{undelivered:,} messages did not reach {health.name}: {cause}")
-    return messages
+            if health.waiting:
+                raise ForeshockError(f"{health.waiting:,} messages did not reach {health.name}: {health.error}")
+    return len(messages)

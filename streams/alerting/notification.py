@@ -1,94 +1,143 @@
-"""Store alert lines and queue their delivery, to programs as they are and to people as the desk decides."""
+"""Every change to an alert goes through here, so that its row, its log and the outbox always agree."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
-from operator import attrgetter
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection
 
+from models.alerts.kinds import alert_kind, detector_of
 from models.alerts.lifecycle import AlertEvent
-from models.alerts.paging import Desk, PagingRules, People, Standing, nobody
-from models.time import DAY_US, HOUR_US
-from streams.store import alerts, bulk, mutes, outbox, schema
+from models.alerts.paging.freshness import Freshness
+from models.alerts.paging.planner import Due, Planner
+from models.alerts.paging.policy import Routing
+from models.alerts.paging.state import REASONS, Alert
+from models.events.state import EventState
+from models.reviews.state import ReviewState
+from models.time import DAY_US
+from streams.store import Store, alert_log, alerts, bulk, mutes, outbox, schema
+from streams.store.alert_log import EntryType, LogEntry
 
-#: `history` reaches nobody, and `replay` decides as if each line were received at its own time.
-Timing = Literal["live", "history", "replay"]
-
-#: A line older than this on receipt is history. A date without a time, published a day late, is two days old.
-STALE_US = 3 * DAY_US
-# What is dated before the store first went live is a backlog, unless it is as fresh as this.
-_FRESH_US = 6 * HOUR_US
-LIVE_SINCE = "live_since_us"
+_ROUTING = "routing"
 
 
-@dataclass(frozen=True)
-class Pager:
-    rules: PagingRules = field(default_factory=PagingRules)
-    people: People = nobody
-    feeds: Sequence[str] = ()
+class Registered(msgspec.Struct, frozen=True):
+    """The running monitor's routing. It is stored, so that a command on another machine pages by it too."""
 
-    def save(self, db: Connection, lines: Sequence[AlertEvent], now_us: int, timing: Timing = "live") -> list[Standing]:
-        if not lines:
+    routing: Routing
+    #: When it last changed.
+    since_us: int
+
+
+def registered(db: Connection) -> Registered | None:
+    """None in a store that no monitor has run on."""
+    rows = bulk.fetch(db, schema.facts, {"name": [_ROUTING]}, ["value"])
+    return msgspec.json.decode(rows[0].value, type=Registered) if rows else None
+
+
+def register(db: Connection, routing: Routing, now_us: int) -> None:
+    alerts.lock(db)
+    if not (before := registered(db)) or before.routing != routing:
+        value = msgspec.json.encode(Registered(routing, now_us)).decode()
+        bulk.upsert(db, schema.facts, {"name": [_ROUTING], "value": [value]})
+    with changing(db, None, now_us):
+        pass
+
+
+class AlertChanges:
+    """The open alerts of some apps and of their products, or of all, and what is being done to them."""
+
+    def __init__(self, db: Connection, app_ids: Iterable[str] | None, now_us: int) -> None:
+        self._db, self.now_us = db, now_us
+        self._routing = found.routing if (found := registered(db)) else None
+        if app_ids is not None and self._routing:
+            app_ids = set().union(*map(self._routing.policy.product, app_ids))
+        loaded = alerts.all_open(db) if app_ids is None else alerts.open_of(db, app_ids)
+        self.alerts = {alert.id: alert for alert in loaded}
+        self._rows = {alert.id: alerts.to_row(alert) for alert in loaded}
+        self._entries: list[LogEntry] = []
+
+    def find(self, alert_id: str) -> Alert | None:
+        """One of these apps' alerts, open or not."""
+        if alert_id not in self.alerts and (alert := alerts.find(self._db, alert_id)):
+            self.alerts[alert_id] = alert
+        return self.alerts.get(alert_id)
+
+    def add(self, events: Sequence[AlertEvent], topic: str | None = None) -> None:
+        """Programs get each event as it is, on the `topic` or else on the one that has carried the alert so far."""
+        for event in events:
+            record = event.to_record()
+            if event.id not in self.alerts:
+                # An alert about the monitor is dated by the wall clock, and so is never history.
+                freshness = Freshness(event.at_us) if alert_kind(event.kind).stream else None
+                self.alerts[event.id] = Alert(event, event.at_us, freshness)
+            alert = self.alerts[event.id]
+            has_lapsed = alert.apply(event, self.now_us)
+            if alert.is_open:
+                what = f"as {'a warning' if event.severity == 'warning' else 'critical'}: {event.reason}"
+                self.log(alert, "escalated" if event.sequence else "fired", what, event=record)
+            else:
+                self.log(alert, "resolved", event.reason, event=record)
+            if has_lapsed:
+                self.log(alert, "unacknowledged", "the acknowledgement does not cover this escalation")
+            if topic_name := topic or alert.topic:
+                alert.topic = topic_name
+                outbox.enqueue(self._db, topic_name, [event.app_id], [msgspec.json.encode(record)])
+
+    def advance(self, state: ReviewState | EventState, received_at_us: int | None) -> None:
+        """Note how far an app's stream has come, on those of its alerts that are still held as history."""
+        for own in state.alerts.open:
+            if freshness := self.alerts[own.id].freshness:
+                is_ongoing = detector_of(state, own.finding.kind).is_ongoing(own.finding.subject)
+                freshness.advance(state.clock_us, is_ongoing, received_at_us)
+
+    def log(self, alert: Alert, entry_type: EntryType, text: str = "", **details: Any) -> None:
+        self._entries.append(LogEntry(alert.id, alert.event.app_id, self.now_us, entry_type, text, **details))
+
+    def plan(self) -> list[Due]:
+        if not (self._routing and self.alerts):
             return []
-        # The earliest of related alerts should be the one that pages, whichever stream was applied first.
-        in_time = sorted(lines, key=attrgetter("at_us"))
-        desk = self._open_desk(db, {line.app_id for line in lines}, in_time[0].at_us if timing == "replay" else now_us)
-        decided, live_from_us = [], _live_from_us(db, now_us)
-        for line in in_time:
-            at_us = line.at_us if timing == "replay" else now_us
-            standing = desk.decide(line, at_us, timing == "history" or (timing == "live" and line.at_us < live_from_us))
-            standing.feeds = tuple(self.feeds) or standing.feeds
-            decided.append(standing)
-        feeds = {standing.line.id: standing.feeds for standing in decided}
-        _enqueue(db, ((feeds[line.id], line.to_record()) for line in lines))
-        _tell(db, desk, decided)
-        return decided
+        names = [route.name for route in self._routing.routes]
+        spent = alert_log.spent_since(self._db, self.now_us - DAY_US) + outbox.charges(self._db, names)
+        before = {alert.id: alert.decision for alert in self.alerts.values()}
+        due = Planner(self._routing, mutes.active(self._db, self.now_us), spent, self.now_us).plan(self.alerts.values())
+        for alert in self.alerts.values():
+            if alert.is_open and alert.decision not in (before[alert.id], "sent", "waiting"):
+                self.log(alert, "held", REASONS[alert.decision])
+        return due
 
-    def catch_up(self, db: Connection, now_us: int, app_ids: Collection[str] | None = None) -> list[Standing]:
-        """Tell people of alerts that are still firing, now that their mute has ended.
+    def changed(self) -> list[Alert]:
+        return [alert for alert in self.alerts.values() if alerts.to_row(alert) != self._rows.get(alert.id)]
 
-        `app_ids` have just had live records, which also releases what was raised on their recent history.
-        """
-
-        def due() -> list[Standing]:
-            held = alerts.held(db, now_us, _live_from_us(db, now_us), app_ids)
-            return [s for s in held if s.decision != "history" or (app_ids and now_us - s.line.at_us <= STALE_US)]
-
-        if not (standings := due()):
-            return []
-        desk = self._open_desk(db, {standing.line.app_id for standing in standings}, now_us)
-        # Another worker may have done so before the desk was locked.
-        locked = {standing.line.id for standing in standings}
-        still_due = [standing for standing in due() if standing.line.id in locked]
-        decided = [desk.decide(standing.line, now_us) for standing in still_due]
-        _tell(db, desk, decided)
-        return decided
-
-    def _open_desk(self, db: Connection, app_ids: set[str], now_us: int) -> Desk:
-        alerts.lock(db)
-        firing = alerts.firing(db, set().union(*map(self.rules.product, app_ids)))
-        sent = alerts.sent_since(db, now_us - DAY_US)
-        return Desk(self.rules, self.people, firing, mutes.of_apps(db, app_ids), sent)
+    def save(self) -> None:
+        alert_log.append(self._db, self._entries)
+        self._entries = []
+        for due in self.plan():
+            outbox.replace(self._db, due)
+        alerts.save(self._db, self.changed())
+        alert_log.append(self._db, self._entries)
 
 
-def _live_from_us(db: Connection, now_us: int) -> int:
-    """Anything earlier is history."""
-    started = bulk.fetch(db, schema.facts, {"name": [LIVE_SINCE]}, ["value"])
-    return max(now_us - STALE_US, min(int(started[0].value) if started else 0, now_us - _FRESH_US))
+@contextmanager
+def changing(db: Connection, app_ids: Iterable[str] | None, now_us: int) -> Iterator[AlertChanges]:
+    """On leaving, the messages that have become due are queued, within the caller's transaction."""
+    alerts.lock(db)
+    yield (changes := AlertChanges(db, app_ids, now_us))
+    changes.save()
 
 
-def _tell(db: Connection, desk: Desk, decided: Sequence[Standing]) -> None:
-    alerts.save(db, desk.changed.values())
-    _enqueue(db, ((standing.destinations, standing.to_message()) for standing in decided))
+def save_events(db: Connection, events: Sequence[AlertEvent], now_us: int, topic: str | None = None) -> None:
+    if events:
+        with changing(db, {event.app_id for event in events}, now_us) as changes:
+            changes.add(events, topic)
 
 
-def _enqueue(db: Connection, addressed: Iterable[tuple[Sequence[str], dict[str, Any]]]) -> None:
-    queues = defaultdict(list)
-    for destinations, record in addressed:
-        for destination in destinations:
-            queues[destination].append(record)
-    for destination, records in queues.items():
-        outbox.enqueue(db, destination, [r["app_id"] for r in records], list(map(msgspec.json.encode, records)))
+def reconcile(store: Store, now_us: int) -> None:
+    """Call every few seconds: a mute ends, the budget returns and a backlog settles without any record."""
+    with store.reading() as db:
+        trial = AlertChanges(db, None, now_us)
+        trial.plan()
+    if app_ids := {alert.event.app_id for alert in trial.changed()}:
+        with store.transaction() as db, changing(db, app_ids, now_us):
+            pass

@@ -6,15 +6,18 @@ from contextlib import contextmanager
 from sqlalchemy import Connection
 
 from foreshock.errors import ForeshockError
-from models.alerts.kinds import alert_kind
-from models.alerts.paging import WHOLE_APP, Standing, mute_scope
+from models.alerts.kinds import alert_kind, detector_of
+from models.alerts.lifecycle import as_open
+from models.alerts.paging.state import Alert
 from models.issues import Issue
 from models.issues.issue import release_order
 from models.reviews.state import ReviewState
-from streams.alerting.notification import Pager
+from models.time import SECOND_US, rfc3339
+from streams.alerting.notification import AlertChanges, changing, save_events
 from streams.pipeline.table import STREAMS
 from streams.store import Store, alerts, issues, mutes
-from streams.store.states import REVIEW_STATES, AppStates, State
+from streams.store.alert_log import EntryType
+from streams.store.states import REVIEW_STATES
 
 _MAX_TITLE_CHARS = 120
 
@@ -24,32 +27,55 @@ class NotFound(ForeshockError):
 
 
 def acknowledge(store: Store, alert_id: str, now_us: int) -> None:
-    """Someone is on it, so its escalation wakes nobody. A further rise or a new cause is a new alert, and does."""
-    with store.transaction() as db:
-        alerts.lock(db)
-        standing = _firing(db, alert_id)
-        standing.acknowledged_at_us = standing.acknowledged_at_us or now_us
-        alerts.save(db, [standing])
+    """Someone is on it. That covers the alert as they saw it, and never a new cause."""
+    with store.transaction() as db, _changing(db, alert_id, now_us) as (changes, alert):
+        if _still_open(alert).acknowledged_at_us is None:
+            alert.acknowledged_at_us = now_us
+            changes.log(alert, "acknowledged")
+
+
+def unacknowledge(store: Store, alert_id: str, now_us: int) -> None:
+    with store.transaction() as db, _changing(db, alert_id, now_us) as (changes, alert):
+        if _still_open(alert).acknowledged_at_us is not None:
+            alert.acknowledged_at_us = None
+            changes.log(alert, "unacknowledged", "by a person")
 
 
 def mute(store: Store, alert_or_app_id: str, until_us: int, now_us: int) -> None:
-    """Hold back an alert and later ones about the same thing, or all of an app's. An `until_us` of now unmutes."""
+    """Hold back one alert for as long as it is open, or all of an app's. An `until_us` of now unmutes."""
+    is_mute = until_us > now_us
+    entry_type: EntryType = "muted" if is_mute else "unmuted"
+    until = f" until {rfc3339(until_us - until_us % SECOND_US)}" if is_mute else ""
     with store.transaction() as db:
-        if standing := alerts.find(db, alert_or_app_id):
-            mutes.save(db, standing.line.app_id, mute_scope(standing.line), until_us, now_us)
+        if alerts.find(db, alert_or_app_id):
+            with _changing(db, alert_or_app_id, now_us) as (changes, alert):
+                if is_mute or alert.muted_until_us > now_us:
+                    (_still_open(alert) if is_mute else alert).muted_until_us = until_us
+                    changes.log(alert, entry_type, f"this alert{until}")
         elif any(stream.states.read(db, [alert_or_app_id]) for stream in STREAMS.values()):
-            mutes.save(db, alert_or_app_id, WHOLE_APP, until_us, now_us)
+            with changing(db, [alert_or_app_id], now_us) as changes:
+                was_muted = alert_or_app_id in mutes.active(db, now_us)
+                mutes.save(db, alert_or_app_id, until_us, now_us)
+                for alert in changes.alerts.values():
+                    if alert.event.app_id == alert_or_app_id and (is_mute or was_muted):
+                        changes.log(alert, entry_type, f"the whole app{until}")
         else:
             raise NotFound(f"there is no alert or app {alert_or_app_id}")
 
 
 def resolve(store: Store, alert_id: str, now_us: int) -> None:
-    """Its detector remembers the incident, so the same rise does not fire again."""
+    """Its detector sets aside what it has seen, and fires again if what comes afterwards is enough."""
     with store.transaction() as db:
-        line = _firing(db, alert_id).line
-        if not (stream := alert_kind(line.kind).stream):
+        event = _still_open(find_alert(db, alert_id)).event
+        if not (stream := alert_kind(event.kind).stream):
             raise ForeshockError("this alert resolves when its source answers again: mute it instead")
-        _resolve(db, STREAMS[stream].states, line.app_id, alert_id, now_us)
+        states = STREAMS[stream].states
+        state = states.lock(db, [event.app_id])[event.app_id]
+        # A batch may have resolved it while this waited for the lock.
+        for alert in [alert for alert in state.alerts.open if alert.id == alert_id]:
+            detector_of(state, event.kind).dismiss(event.subject, state.clock_us)
+            save_events(db, [state.alerts.resolve(event.app_id, now_us, alert, "resolved by a person")], now_us)
+        states.save(db, {event.app_id: state})
 
 
 def mark_fixed(store: Store, app_id: str, issue_id: str, version: str, now_us: int) -> None:
@@ -60,7 +86,7 @@ def mark_fixed(store: Store, app_id: str, issue_id: str, version: str, now_us: i
         issue = _issue(state, issue_id)
         issue.fixed_in, issue.is_known = version, False
         state.spikes.recount(issue)
-        Pager().save(db, state.close_issue(app_id, issue.id, f"marked as fixed in {version}"), now_us)
+        save_events(db, state.close_issue(app_id, issue.id, f"marked as fixed in {version}", now_us), now_us)
 
 
 def mark_known(store: Store, app_id: str, issue_id: str, now_us: int, *, known: bool = True) -> None:
@@ -70,7 +96,9 @@ def mark_known(store: Store, app_id: str, issue_id: str, now_us: int, *, known: 
         issue.is_known, issue.fixed_in = known, ""
         state.spikes.recount(issue)
         if known:
-            Pager().save(db, state.close_issue(app_id, issue.id, "marked as known, not a fault"), now_us)
+            save_events(db, state.close_issue(app_id, issue.id, "marked as known, not a fault", now_us), now_us)
+        else:
+            _resume(db, state, app_id, issue.id, now_us)
 
 
 def rename(store: Store, app_id: str, issue_id: str, title: str) -> None:
@@ -91,17 +119,29 @@ def merge(store: Store, app_id: str, source_id: str, target_id: str, now_us: int
         state.issues.merge(source, target)
         state.spikes.recount(target, source.id)
         issues.refile(db, app_id, source.id, target.id)
-        if target.is_known:
-            Pager().save(db, state.close_issue(app_id, target.id, "merged into a known issue"), now_us)
+        if target.is_known or target.fixed_in:
+            mark = "known" if target.is_known else f"fixed in {target.fixed_in}"
+            save_events(
+                db, state.close_issue(app_id, target.id, f"merged into an issue that is {mark}", now_us), now_us
+            )
 
 
-def _resolve(db: Connection, states: AppStates[State], app_id: str, alert_id: str, now_us: int) -> None:
-    state = states.lock(db, [app_id])[app_id]
-    # A batch may have resolved it while this waited for the lock.
-    found = [alert for alert in state.alerts.open if alert.id == alert_id]
-    lines = [state.alerts.resolve(app_id, state.clock_us, alert, "resolved by a person") for alert in found]
-    states.save(db, {app_id: state})
-    Pager().save(db, lines, now_us)
+def _resume(db: Connection, state: ReviewState, app_id: str, issue_id: str, now_us: int) -> None:
+    """An incident that a mark has ended fires anew if it is still going on."""
+    for subject in state.spikes.resume(issue_id, state.clock_us):
+        if last := alerts.last_about(db, app_id, "review_spike", subject):
+            finding = as_open(last.event, now_us).finding
+            event = state.alerts.fire(app_id, state.clock_us, finding, "its issue is watched again, and it is not over")
+            with changing(db, [app_id], now_us) as changes:
+                changes.add([event] if event else [], last.topic)
+                changes.advance(state, now_us)
+
+
+@contextmanager
+def _changing(db: Connection, alert_id: str, now_us: int) -> Iterator[tuple[AlertChanges, Alert]]:
+    found = find_alert(db, alert_id)
+    with changing(db, [found.event.app_id], now_us) as changes:
+        yield changes, changes.find(alert_id) or found
 
 
 @contextmanager
@@ -120,10 +160,13 @@ def _issue(state: ReviewState, issue_id: str) -> Issue:
     raise NotFound(f"the app has no issue {issue_id}")
 
 
-def _firing(db: Connection, alert_id: str) -> Standing:
-    standing = alerts.find(db, alert_id)
-    if standing is None:
-        raise NotFound(f"there is no alert {alert_id}")
-    if standing.line.status != "firing":
-        raise ForeshockError(f"the alert {alert_id} is already resolved")
-    return standing
+def find_alert(db: Connection, alert_id: str) -> Alert:
+    if alert := alerts.find(db, alert_id):
+        return alert
+    raise NotFound(f"there is no alert {alert_id}")
+
+
+def _still_open(alert: Alert) -> Alert:
+    if not alert.is_open:
+        raise ForeshockError(f"the alert {alert.id} is already resolved")
+    return alert

@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from foreshock.errors import ForeshockError
 from streams.clock import now_us
@@ -21,7 +22,6 @@ from streams.store import StoreUnavailable, retention
 log = logging.getLogger(__name__)
 
 UNHEALTHY_AFTER_S = 60
-_RELEASE_INTERVAL_S = 15
 _SWEEP_INTERVAL_S, _SWEEP_RECORDS = 6 * 3600, 50_000
 # A transaction locks its apps and delays a shutdown, so it takes no more reviews than encode in about this time.
 _ENCODING_BUDGET_S = 2
@@ -34,6 +34,14 @@ _SOUND_RECORDS = [
 Listener = Callable[[Outcome, float], None]
 
 
+class WriteFailure(NamedTuple):
+    """Transactions have failed in a row. Only the worker knows, since it cannot be stored."""
+
+    failures: int
+    since_us: int
+    error: str
+
+
 class Monitor:
     """Runs one batch at a time, in order of arrival, off the event loop. Listeners get each outcome and its seconds."""
 
@@ -42,6 +50,7 @@ class Monitor:
         self.store = pipeline.store
         self.listeners: list[Listener] = []
         self.waiting_records = 0
+        self.write_failure: WriteFailure | None = None
         self._thread = ThreadPoolExecutor(1, "pipeline")
         self._closing = False
         self._unswept_records = 0
@@ -72,12 +81,20 @@ class Monitor:
             while self._unswept_records < enough and time.monotonic() < swept_at_s + _SWEEP_INTERVAL_S:
                 await asyncio.sleep(1)
 
-    async def release_held_alerts(self) -> None:
-        """An alert whose mute has ended must not wait for its app's next record."""
-        while True:
-            await asyncio.sleep(_RELEASE_INTERVAL_S)
-            with suppress(StoreUnavailable):
-                await asyncio.to_thread(self.pipeline.catch_up, now_us())
+    async def try_writing(self) -> None:
+        """A monitor that is not ready gets no records, so something else has to show that the store works again."""
+        with suppress(StoreUnavailable), self._writing():
+            await asyncio.to_thread(self.store.try_writing)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except StoreUnavailable as error:
+            before = self.write_failure or WriteFailure(0, now_us(), "")
+            self.write_failure = WriteFailure(before.failures + 1, before.since_us, str(error))
+            raise
+        self.write_failure = None
 
     def close(self) -> None:
         self._closing = True
@@ -92,7 +109,8 @@ class Monitor:
             self._progress_at_s = time.monotonic()
         self.waiting_records += records
         try:
-            outcome, seconds = await asyncio.wrap_future(self._thread.submit(process))
+            with self._writing():
+                outcome, seconds = await asyncio.wrap_future(self._thread.submit(process))
         finally:
             self.waiting_records -= records
         self._unswept_records += outcome.used

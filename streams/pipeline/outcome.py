@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, fields
 import polars as pl
 
 from models.alerts.lifecycle import AlertEvent
-from models.alerts.paging import Standing
 from models.reviews.apply import Scored
 from streams.records import Reject, Tally, encode_json
 
@@ -14,8 +13,6 @@ from streams.records import Reject, Tally, encode_json
 class Outcome:
     predictions: list[Scored] = field(default_factory=list)
     alerts: list[AlertEvent] = field(default_factory=list)
-    #: What was decided for those events, and for earlier ones that have reached people only now.
-    decisions: list[Standing] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     used: int = 0
     #: The positions of the records that were known already.

@@ -9,17 +9,16 @@ import msgspec
 from sqlalchemy import Connection
 
 from models.alerts.lifecycle import AlertEvent
-from models.alerts.paging import PagingRules, People, Standing, nobody
 from models.detectors.quality_drop.rules import QualityRules
 from models.detectors.review_spike import ReviewRules
 from models.votes import VoteModel
-from streams.alerting.notification import Pager, Timing
+from streams.alerting import notification
 from streams.pipeline.context import BatchContext
 from streams.pipeline.outcome import Outcome
 from streams.pipeline.parallel import WorkerPool
 from streams.pipeline.table import Output, by_stream
 from streams.records import Batch, Reject, privacy
-from streams.store import Store, outbox, positions, rejects
+from streams.store import Store, intake, outbox, positions, rejects
 
 
 class Span(NamedTuple):
@@ -37,15 +36,6 @@ class Gap(Exception):
         self.missing = missing
 
 
-@dataclass(frozen=True, kw_only=True)
-class Routes:
-    """Where outputs go."""
-
-    #: The outbox destination of each output that is published. `alerts` gets every event as it is.
-    topics: Mapping[Output, str] = field(default_factory=dict)
-    people: People = nobody
-
-
 @dataclass(frozen=True)
 class Pipeline:
     """Holds no state of its own, so any worker can take any batch, and a failed batch can simply be tried again."""
@@ -53,11 +43,9 @@ class Pipeline:
     store: Store
     model: VoteModel
     quality_rules: Callable[[str], QualityRules] = lambda app_id: QualityRules()
-    routes: Routes = Routes()
+    #: The outbox destination of each output that is published.
+    topics: Mapping[Output, str] = field(default_factory=dict)
     review_rules: Callable[[str], ReviewRules] = lambda app_id: ReviewRules()
-    paging_rules: PagingRules = field(default_factory=PagingRules)
-    #: Decide for people as if each alert were received at its own time.
-    is_replay: bool = False
     #: Other processes to share large batches with.
     pool: WorkerPool | None = None
 
@@ -66,9 +54,8 @@ class Pipeline:
     ) -> Outcome:
         """Apply a batch whose counts have been split off. Within `spans`, no offset is applied twice or skipped.
 
-        Alerts that are raised on `history` reach nobody, unless they are still firing once their stream is live.
+        Alerts that are raised on `history` reach nobody, until live records show that they are still going on.
         """
-        timing: Timing = "history" if history else "replay" if self.is_replay else "live"
         key = self.store.device_key
         with self.store.transaction() as db:
             # Workers lock in sorted order, so they cannot deadlock.
@@ -84,42 +71,36 @@ class Pipeline:
                 is_backfill=history,
             )
             outcome = Outcome(rejects=list(batch.rejects))
-            alerting: set[str] = set()
+            alerting = []
             for stream, rows in by_stream(batch.records):
                 apps = stream.states.lock(db, rows["app_id"].unique())
                 outcome += stream.process(context, rows, apps)
                 stream.states.save(db, apps)
-                alerting |= {app_id for app_id, state in apps.items() if state.alerts.open}
-            outcome.decisions = self._pager.save(db, outcome.alerts, received_at_us, timing)
-            if alerting and timing == "live":
-                outcome.decisions += self._pager.catch_up(db, received_at_us, alerting)
+                alerting += [(app_id, state) for app_id, state in apps.items() if state.alerts.open]
+            if app_ids := {event.app_id for event in outcome.alerts} | {app_id for app_id, _ in alerting}:
+                with notification.changing(db, app_ids, received_at_us) as changes:
+                    changes.add(outcome.alerts, self.topics.get("alerts"))
+                    for _, state in alerting:
+                        changes.advance(state, None if history else received_at_us)
             self._save_outputs(db, outcome, [privacy.conceal(r, key) for r in outcome.rejects], received_at_us)
+            if not history:
+                intake.count(db, outcome.tally, received_at_us)
         return outcome
 
-    def save_alerts(self, db: Connection, lines: Sequence[AlertEvent], now_us: int = 0) -> list[Standing]:
-        """Store alert lines, decide who hears of them and queue their delivery, within the caller's transaction."""
-        return self._pager.save(db, lines, now_us or max((line.at_us for line in lines), default=0))
-
-    def catch_up(self, now_us: int) -> list[Standing]:
-        """Call every minute or so: an alert that was held back need not wait for its app's next record."""
-        with self.store.transaction() as db:
-            return self._pager.catch_up(db, now_us)
-
-    @cached_property
-    def _pager(self) -> Pager:
-        topic = self.routes.topics.get("alerts")
-        return Pager(self.paging_rules, self.routes.people, [topic] if topic else [])
+    def save_alerts(self, db: Connection, events: Sequence[AlertEvent], now_us: int) -> None:
+        """Those that no batch has caused, within the caller's transaction."""
+        notification.save_events(db, events, now_us, self.topics.get("alerts"))
 
     @cached_property
     def _pool(self) -> WorkerPool:
         return self.pool or WorkerPool(self.model)
 
     def _save_outputs(self, db: Connection, outcome: Outcome, refused: list[Reject], received_at_us: int) -> None:
-        if topic := self.routes.topics.get("predictions"):
+        if topic := self.topics.get("predictions"):
             payloads = [msgspec.json.encode(scored.to_record()) for scored in outcome.predictions]
             outbox.enqueue(db, topic, [scored.app_id for scored in outcome.predictions], payloads)
         rejects.save(db, refused, received_at_us)
-        if topic := self.routes.topics.get("dead-letters"):
+        if topic := self.topics.get("dead-letters"):
             outbox.enqueue(db, topic, [""] * len(refused), [msgspec.json.encode(r) for r in refused])
 
 

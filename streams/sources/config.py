@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
+from models.alerts.lifecycle import Severity
 from streams.files.reading import ReadOptions
 
 PACKAGE = r"^\w+(\.\w+)+$"
@@ -20,6 +21,8 @@ class Polled(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     every_seconds: _Seconds = 300
     #: How long the source may bring nothing new. Left out, it is learned from the source's own pace.
     silent_after_hours: Annotated[float, Meta(gt=0, le=100_000)] | None = None
+    #: That of its `source_silent` alert. `critical` pages.
+    silent_severity: Severity = "warning"
 
 
 class _Remote(Polled, frozen=True, kw_only=True):

@@ -3,14 +3,14 @@
 from collections.abc import Collection
 
 import msgspec
-from msgspec import Struct, field
+from msgspec import Struct, field, structs
 from sqlalchemy import Connection
 
 from models.alerts.evidence import SilenceEvidence
-from models.alerts.lifecycle import AlertEvent, Finding, OpenAlerts
+from models.alerts.lifecycle import AlertEvent, Finding, OpenAlerts, Severity, as_open
 from models.time import DAY_US, HOUR_US, MINUTE_US, SECOND_US, rfc3339
 from streams.sources.base import SourceError
-from streams.store import cursors
+from streams.store import alerts, cursors
 
 _PREFIX = "source/"
 _FAILING_US, _FAILURES = 30 * MINUTE_US, 3
@@ -64,15 +64,15 @@ class Health(Struct):
             pause_s = max(every_s, backoff_s, min(error.retry_after_s, _LONGEST_RETRY_AFTER_S))
         self.next_poll_at_us = now_us + int(pause_s * SECOND_US)
 
-    def judge(self, now_us: int, silent_after_hours: float | None) -> list[AlertEvent]:
-        """The lines that the last poll adds to the source's alert."""
+    def judge(self, now_us: int, silent_after_hours: float | None, severity: Severity = "warning") -> list[AlertEvent]:
+        """The events that the last poll adds to the source's alert."""
         alert = self.alerts.find("source_silent", self.name)
         if trouble := self._trouble(now_us, silent_after_hours):
             times = (rfc3339(at_us) if at_us else None for at_us in (self.succeeded_at_us, self.news_at_us))
             evidence = SilenceEvidence(self.name, self.error if self.failures else None, *times)
-            finding = Finding(self.name, "warning", f"{self.name} {trouble}", evidence)
-            line = self.alerts.fire(self.app_id, now_us, finding, trouble)
-            return [line] if line else []
+            finding = Finding(self.name, severity, f"{self.name} {trouble}", evidence)
+            event = self.alerts.fire(self.app_id, now_us, finding, trouble)
+            return [event] if event else []
         if alert and not self.failures:
             return [self.alerts.resolve(self.app_id, now_us, alert, "the source works again")]
         return []
@@ -98,12 +98,17 @@ class Cursor(Struct):
     position: bytes = b""
 
     def save(self, db: Connection) -> None:
-        cursors.save(db, _PREFIX + self.health.name, msgspec.msgpack.encode(self))
+        health = structs.replace(self.health, alerts=self.health.alerts.stored())
+        cursors.save(db, _PREFIX + self.health.name, msgspec.msgpack.encode(structs.replace(self, health=health)))
 
 
 def read_cursors(db: Connection) -> dict[str, Cursor]:
     stored = (value for key, value in cursors.read(db).items() if key.startswith(_PREFIX))
-    return {cursor.health.name: cursor for cursor in map(msgspec.msgpack.Decoder(Cursor).decode, stored)}
+    found = {cursor.health.name: cursor for cursor in map(msgspec.msgpack.Decoder(Cursor).decode, stored)}
+    for alert in alerts.all_open(db, "source_silent") if found else ():
+        if cursor := found.get(alert.event.subject):
+            cursor.health.alerts.open.append(as_open(alert.event, alert.opened_at_us))
+    return found
 
 
 def source_health(db: Connection, names: Collection[str] | None = None) -> list[Health]:
@@ -113,10 +118,10 @@ def source_health(db: Connection, names: Collection[str] | None = None) -> list[
 
 def retire_sources(db: Connection, names: Collection[str], now_us: int) -> list[AlertEvent]:
     """Resolve the alerts of sources that have left the settings. Their positions stay, in case they return."""
-    lines = []
+    events = []
     for name, cursor in read_cursors(db).items():
         health = cursor.health
         if name not in names and (alert := health.alerts.find("source_silent", name)):
-            lines.append(health.alerts.resolve(health.app_id, now_us, alert, "the source has left the settings"))
+            events.append(health.alerts.resolve(health.app_id, now_us, alert, "the source has left the settings"))
             cursor.save(db)
-    return lines
+    return events

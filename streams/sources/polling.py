@@ -115,10 +115,10 @@ class Poller:
         if failure and (not health.failures or str(failure) != health.error):
             log.warning("%s failed: %s", source.name, failure)
         health.polled(failure, self.now_us(), source.config.every_seconds)
-        lines = health.judge(self.now_us(), source.config.silent_after_hours)
-        await asyncio.to_thread(self._save, cursor, lines)
-        for line in lines:
-            self.announce(line)
+        events = health.judge(self.now_us(), source.config.silent_after_hours, source.config.silent_severity)
+        await asyncio.to_thread(self._save, cursor, events)
+        for event in events:
+            self.announce(event)
 
     async def _keeping_lease(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)
@@ -136,12 +136,12 @@ class Poller:
             cursor = read_cursors(db).get(self.source.name)
         return cursor or Cursor(Health(self.source.name, self.source.app_id, self.now_us()))
 
-    def _save(self, cursor: Cursor, lines: Sequence[AlertEvent] = ()) -> None:
+    def _save(self, cursor: Cursor, events: Sequence[AlertEvent] = ()) -> None:
         with self.intake.monitor.store.transaction() as db:
             self._hold(db)
             cursor.save(db)
-            if lines:
-                self.intake.monitor.pipeline.save_alerts(db, lines)
+            if events:
+                self.intake.monitor.pipeline.save_alerts(db, events, self.now_us())
 
     def _hold(self, db: Connection) -> None:
         now_us = self.now_us()

@@ -1,57 +1,52 @@
-"""Every line of every alert, each with what was decided for people."""
+"""Each alert as it is now."""
 
 from collections.abc import Collection, Iterable
-from typing import Any, get_args
+from typing import Any
 
-from msgspec import convert, structs
-from sqlalchemy import Connection, Select, bindparam, case, delete, insert, select, update
+from msgspec import convert, structs, to_builtins
+from sqlalchemy import Connection, Select, bindparam, delete, func, insert, select
 
 from models.alerts.evidence import Kind
-from models.alerts.kinds import alert_kind, read_evidence
-from models.alerts.lifecycle import AlertEvent, Severity, Status
-from models.alerts.paging import HELD, Standing, muted_until
-from streams.store import bulk, mutes
-from streams.store.schema import alerts, app_states, facts
+from models.alerts.kinds import read_evidence
+from models.alerts.lifecycle import Status
+from models.alerts.paging.state import UNPAGED, Alert, Decision
+from streams.store import bulk
+from streams.store.schema import alerts, facts
 
-_LATEST = select(alerts).where(alerts.c.is_latest == True)  # noqa: E712 (SQLite uses an index only for a comparison)
-_FIRING = _LATEST.where(alerts.c.status == "firing")
+_OPEN = select(alerts).where(alerts.c.status == "firing").order_by(alerts.c.opened_at_us, alerts.c.id)
+_OPEN_OF_APPS = _OPEN.where(alerts.c.app_id.in_(bindparam("app_ids", expanding=True)))
 _APPS_PER_READ = 5_000
+_PAGING_FIELDS = [name for name in Alert.__struct_fields__ if name != "event" and name not in alerts.c]
 
 
 def lock(db: Connection) -> None:
-    """Decisions span apps and streams, so one transaction at a time makes them. Lock any app before this."""
+    """Paging spans apps and streams, so one transaction at a time changes alerts. Lock any app before this."""
     bulk.upsert(db, facts, {"name": ["paging"], "value": [""]})
 
 
-def save(db: Connection, changed: Collection[Standing]) -> None:
-    """Add or replace lines, which are given in order and include each alert's newest."""
-    if not changed:
-        return
-    newest = {standing.line.id: standing.line.sequence for standing in changed}
-    rows = [structs.asdict(standing) | structs.asdict(standing.line) for standing in changed]
-    keys = [{"alert_id": row["id"], "number": row["sequence"]} for row in rows]
-    same_alert = alerts.c.id == bindparam("alert_id")
-    db.execute(delete(alerts).where(same_alert, alerts.c.sequence == bindparam("number")), keys)
-    db.execute(update(alerts).where(same_alert).values(is_latest=False), [{"alert_id": key} for key in newest])
-    for row in rows:
-        line = row.pop("line")
-        row |= {"kind": line.kind, "evidence": structs.asdict(line.evidence)}
-        row["is_latest"] = row["sequence"] == newest[row["id"]]
-    db.execute(insert(alerts), rows)
+def to_row(alert: Alert) -> dict[str, Any]:
+    fields = structs.asdict(alert) | structs.asdict(alert.event)
+    fields |= {
+        "kind": alert.event.kind,
+        "evidence": structs.asdict(alert.event.evidence),
+        "paging": to_builtins({name: fields[name] for name in _PAGING_FIELDS}),
+    }
+    return {name: fields[name] for name in alerts.c.keys()}  # noqa: SIM118 (the collection iterates over columns)
 
 
-def find(db: Connection, alert_id: str) -> Standing | None:
-    """One alert as it stands now."""
-    return next(reversed(timeline(db, alert_id)), None)
+def save(db: Connection, changed: Collection[Alert]) -> None:
+    if changed:
+        db.execute(delete(alerts).where(alerts.c.id == bindparam("own")), [{"own": alert.id} for alert in changed])
+        db.execute(insert(alerts), list(map(to_row, changed)))
 
 
-def timeline(db: Connection, alert_id: str) -> list[Standing]:
-    return _read(db, select(alerts).where(alerts.c.id == alert_id).order_by(alerts.c.sequence))
+def find(db: Connection, alert_id: str) -> Alert | None:
+    return next(iter(_read(db, select(alerts).where(alerts.c.id == alert_id))), None)
 
 
-def standings(db: Connection, app_id: str | None, status: Status | None, limit: int) -> list[Standing]:
-    """Each alert as it stands now, newest first. Among those that are firing, the critical ones come first."""
-    query = _LATEST.order_by(alerts.c.severity) if status == "firing" else _LATEST
+def newest(db: Connection, app_id: str | None, status: Status | None, limit: int) -> list[Alert]:
+    """Among those that are firing, the critical ones come first."""
+    query = select(alerts).order_by(alerts.c.severity) if status == "firing" else select(alerts)
     if app_id:
         query = query.where(alerts.c.app_id == app_id)
     if status:
@@ -59,48 +54,32 @@ def standings(db: Connection, app_id: str | None, status: Status | None, limit: 
     return _read(db, query.order_by(alerts.c.at_us.desc(), alerts.c.id).limit(limit))
 
 
-def latest(db: Connection, app_id: str | None, status: Status | None, limit: int) -> list[AlertEvent]:
-    return [standing.line for standing in standings(db, app_id, status, limit)]
+def all_open(db: Connection, kind: Kind | None = None) -> list[Alert]:
+    return _read(db, _OPEN.where(alerts.c.kind == kind) if kind else _OPEN)
 
 
-def life(db: Connection, alert_id: str) -> list[AlertEvent]:
-    return [standing.line for standing in timeline(db, alert_id)]
-
-
-def firing(db: Connection, app_ids: Iterable[str]) -> list[Standing]:
-    return _read_apps(db, _FIRING.order_by(alerts.c.at_us, alerts.c.id), app_ids)
-
-
-def held(db: Connection, now_us: int, live_since_us: int, app_ids: Iterable[str] | None) -> list[Standing]:
-    """Firing alerts that were held back, are not muted now, and whose stream has reached `live_since_us`."""
-    query = _FIRING.where(alerts.c.decision.in_(HELD)).order_by(alerts.c.severity, alerts.c.at_us, alerts.c.id)
-    streams = {kind: alert_kind(kind).stream for kind in get_args(Kind)}
-    own_stream = app_states.c.stream == case({k: s for k, s in streams.items() if s}, value=alerts.c.kind)
-    is_live = select(1).where(
-        own_stream, app_states.c.app_id == alerts.c.app_id, app_states.c.clock_us >= live_since_us
-    )
-    query = query.where(is_live.exists() | alerts.c.kind.in_([k for k, s in streams.items() if not s]))
-    found = _read(db, query) if app_ids is None else _read_apps(db, query, app_ids)
-    muted = mutes.of_apps(db, {standing.line.app_id for standing in found})
-    return [standing for standing in found if muted_until(standing.line, muted) <= now_us]
-
-
-def sent_since(db: Connection, since_us: int) -> list[tuple[Severity, int]]:
-    """How and when firing lines went to people."""
-    query = select(alerts.c.sent_as, alerts.c.decided_at_us).where(alerts.c.decided_at_us > since_us)
-    sent = db.execute(query.where(alerts.c.sent_as.is_not(None), alerts.c.status != "resolved"))
-    return [(severity, at_us) for severity, at_us in sent]
-
-
-def _read_apps(db: Connection, query: Select[Any], app_ids: Iterable[str]) -> list[Standing]:
+def open_of(db: Connection, app_ids: Iterable[str]) -> list[Alert]:
     wanted = sorted(app_ids)
     parts = (wanted[start : start + _APPS_PER_READ] for start in range(0, len(wanted), _APPS_PER_READ))
-    return [standing for part in parts for standing in _read(db, query.where(alerts.c.app_id.in_(part)))]
+    return [alert for part in parts for alert in _read(db, _OPEN_OF_APPS, app_ids=part)]
 
 
-def _read(db: Connection, query: Select[Any]) -> list[Standing]:
-    rows = ({str(name): value for name, value in row.items()} for row in db.execute(query).mappings())
-    return [
-        convert(row | {"line": row | {"evidence": read_evidence(row["kind"], row["evidence"])}}, Standing)
-        for row in rows
-    ]
+def last_about(db: Connection, app_id: str, kind: Kind, subject: str) -> Alert | None:
+    own = select(alerts).where(alerts.c.app_id == app_id, alerts.c.kind == kind, alerts.c.subject == subject)
+    return next(iter(_read(db, own.order_by(alerts.c.at_us.desc()).limit(1))), None)
+
+
+def unpaged(db: Connection) -> dict[Decision, tuple[int, int]]:
+    """How many open critical alerts have paged nobody for each such reason, and since when."""
+    query = select(alerts.c.decision, func.count(), func.min(alerts.c.decided_at_us)).group_by(alerts.c.decision)
+    query = query.where(alerts.c.status == "firing", alerts.c.severity == "critical", alerts.c.decision.in_(UNPAGED))
+    return {decision: (count, since_us) for decision, count, since_us in db.execute(query)}
+
+
+def _read(db: Connection, query: Select[Any], **parameters: object) -> list[Alert]:
+    found = []
+    for stored in db.execute(query, parameters).mappings():
+        row = {str(name): value for name, value in stored.items()}
+        event = row | {"evidence": read_evidence(row["kind"], row["evidence"])}
+        found.append(convert(row | row["paging"] | {"event": event}, Alert))
+    return found

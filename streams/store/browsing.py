@@ -41,7 +41,7 @@ def review_count(db: Connection) -> int:
 
 def firing_counts(db: Connection) -> Counter[tuple[Kind, Severity]]:
     query = select(alerts.c.kind, alerts.c.severity, func.count()).group_by(alerts.c.kind, alerts.c.severity)
-    rows = db.execute(query.where(alerts.c.is_latest == True, alerts.c.status == "firing"))  # noqa: E712
+    rows = db.execute(query.where(alerts.c.status == "firing"))
     return Counter({(kind, severity): count for kind, severity, count in rows})
 
 

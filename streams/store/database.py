@@ -15,6 +15,7 @@ from streams.store import bulk, schema
 
 _MIGRATION_LOCK = 0x466F7265
 _BUSY_TIMEOUT_S = 30
+_PROBE_BYTES = 1 << 18
 
 
 class StoreUnavailable(ForeshockError):
@@ -96,6 +97,12 @@ class Store:
     def forget_fact(self, name: str) -> None:
         with self.transaction() as db:
             db.execute(delete(schema.facts).where(schema.facts.c.name == name))
+
+    def try_writing(self) -> None:
+        """Write about as much as a small batch does. A full disk can still take a row that is changed in place."""
+        with self.transaction() as db:
+            bulk.upsert(db, schema.facts, {"name": ["probe"], "value": [secrets.token_hex(_PROBE_BYTES // 2)]})
+        self.forget_fact("probe")
 
     @cached_property
     def id(self) -> str:

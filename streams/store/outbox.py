@@ -1,11 +1,14 @@
 """Messages that wait for delivery, how each destination is doing, and the leases that give it one sender."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import Connection, delete, func, or_, select, update
+from sqlalchemy import Connection, delete, func, insert, or_, select, update
 
+from models.alerts.lifecycle import Severity
+from models.alerts.paging.planner import Due, Spent
 from streams.store import bulk
 from streams.store.schema import facts, leases, outbox
 
@@ -16,6 +19,12 @@ class Message(NamedTuple):
     id: int
     app_id: str
     payload: bytes
+    #: The rest is set on a message to people.
+    alert_id: str | None = None
+    notification: dict[str, Any] | None = None
+    charge: Severity | None = None
+    failures: int | None = None
+    refused_at_us: int | None = None
 
 
 class DestinationHealth(msgspec.Struct):
@@ -25,9 +34,9 @@ class DestinationHealth(msgspec.Struct):
     #: Set while the last try has failed. `error` holds no secret.
     failing_since_us: int | None = None
     error: str = ""
-    #: The destination turns every message away, and will until a person mends its settings.
+    #: It has refused a message, and has not shown since that it works.
     is_broken: bool = False
-    #: Messages that it refused for good. They are kept among the rejects.
+    #: Messages that it refused for good, while it took others. They are kept among the rejects.
     given_up: int = 0
     failures_in_a_row: int = 0
     retry_at_us: int = 0
@@ -39,9 +48,46 @@ def enqueue(db: Connection, destination: str, app_ids: Sequence[str], payloads: 
     bulk.insert(db, outbox, {"destination": [destination] * len(payloads), "app_id": app_ids, "payload": payloads})
 
 
-def waiting(db: Connection, destination: str, limit: int) -> list[Message]:
-    query = select(outbox.c.id, outbox.c.app_id, outbox.c.payload).where(outbox.c.destination == destination)
+def replace(db: Connection, due: Due) -> None:
+    """An alert's newest state takes the place of what still waits of it."""
+    alert = due.alert
+    db.execute(delete(outbox).where(outbox.c.destination == due.destination, outbox.c.alert_id == alert.id))
+    if due.message:
+        row = {"destination": due.destination, "app_id": alert.event.app_id, "alert_id": alert.id, "charge": due.charge}
+        payload, notification = msgspec.json.encode(due.message), msgspec.to_builtins(due.notification)
+        db.execute(insert(outbox), row | {"payload": payload, "notification": notification})
+
+
+def waiting(db: Connection, destination: str, limit: int, now_us: int | None = None) -> list[Message]:
+    """In order. With a time, those that were refused are left out until their next try."""
+    query = select(*(outbox.c[name] for name in Message._fields)).where(outbox.c.destination == destination)
+    if now_us is not None:
+        query = query.where(func.coalesce(outbox.c.retry_at_us, 0) <= now_us)
     return [Message(*row) for row in db.execute(query.order_by(outbox.c.id).limit(limit))]
+
+
+def charges(db: Connection, destinations: Iterable[str]) -> Spent:
+    """The budget that the waiting messages will spend."""
+    own = outbox.c
+    query = select(own.destination, own.charge, func.count()).group_by(own.destination, own.charge)
+    rows = db.execute(query.where(own.destination.in_(list(destinations)), own.charge.is_not(None)))
+    return Counter({(destination, charge): count for destination, charge, count in rows})
+
+
+def note_failure(db: Connection, message: Message, refused_at_us: int | None, retry_at_us: int | None) -> None:
+    changes = {"failures": (message.failures or 0) + 1, "refused_at_us": refused_at_us, "retry_at_us": retry_at_us}
+    db.execute(update(outbox).where(outbox.c.id == message.id), changes)
+
+
+def has_refused(db: Connection, destination: str) -> bool:
+    query = select(outbox.c.id).where(outbox.c.destination == destination, outbox.c.refused_at_us.is_not(None))
+    return db.scalar(query.limit(1)) is not None
+
+
+def remove_earlier(db: Connection, destination: str, message: Message) -> None:
+    """Older states of the same alert must not arrive after this one."""
+    same = (outbox.c.destination == destination) & (outbox.c.alert_id == message.alert_id)
+    db.execute(delete(outbox).where(same, outbox.c.id < message.id))
 
 
 def remove(db: Connection, messages: Sequence[Message]) -> None:
@@ -72,14 +118,16 @@ def save_health(db: Connection, state: DestinationHealth) -> None:
 
 
 def register(db: Connection, fingerprints: Mapping[str, str]) -> None:
-    """These are the destinations now. One whose URL has changed is tried at once. Messages for others stay."""
+    """These are the destinations now. One whose URL has changed starts afresh. Messages for others stay."""
     db.execute(
         delete(facts).where(facts.c.name.startswith(_HEALTH), facts.c.name.not_in([_HEALTH + n for n in fingerprints]))
     )
     for name, fingerprint in sorted(fingerprints.items()):
         state = health_of(db, name)
         if state.fingerprint != fingerprint:
-            state.fingerprint, state.retry_at_us = fingerprint, 0
+            state = DestinationHealth(name, given_up=state.given_up, fingerprint=fingerprint)
+            refused = (outbox.c.destination == name) & outbox.c.failures.is_not(None)
+            db.execute(update(outbox).where(refused).values(failures=None, refused_at_us=None, retry_at_us=None))
         save_health(db, state)
 
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Table, and_, delete, func, select, tuple_
 
 from models.time import DAY_US
 from streams.store import Store
-from streams.store.schema import activity, alerts, app_states, devices, predictions, rejects, reviews
+from streams.store.schema import activity, alert_log, alerts, app_states, devices, intake, predictions, rejects, reviews
 from streams.store.states import EVENT_STATES, REVIEW_STATES
 
 _ROWS_PER_TRANSACTION = 5_000
@@ -45,14 +45,13 @@ def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callab
         predictions,
     )
     _delete(store, is_called_off, rejects.c.received_at_us < now_us - retention.reject_days * DAY_US, rejects)
-    _delete(store, is_called_off, _is_long_over(now_us - retention.alert_days * DAY_US), alerts)
+    is_over = alert_log.c.type == "resolved"
+    long_over = select(alert_log.c.alert_id).where(is_over, alert_log.c.at_us < now_us - retention.alert_days * DAY_US)
+    _delete(store, is_called_off, alerts.c.id.in_(long_over), alerts)
+    _delete(store, is_called_off, ~select(1).where(alerts.c.id == alert_log.c.alert_id).exists(), alert_log)
+    _delete(store, is_called_off, intake.c.slot_us < now_us - DAY_US, intake)
     with store.reading() as db:
         return sum(db.scalar(select(func.count()).select_from(table)) or 0 for table in (devices, reviews))
-
-
-def _is_long_over(before_us: int) -> ColumnElement[bool]:
-    last = alerts.alias()
-    return alerts.c.id.in_(select(last.c.id).where(last.c.status == "resolved", last.c.decided_at_us < before_us))
 
 
 def _delete(

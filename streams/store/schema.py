@@ -3,7 +3,6 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
-    Boolean,
     Column,
     Double,
     Index,
@@ -103,37 +102,53 @@ activity = Table(
     sqlite_with_rowid=False,
 )
 
-# One row for each line of an alert's life; the highest `sequence` is its present state.
+# Each alert as it is now: its latest event, and in `paging` the other fields of `Alert`.
 alerts = Table(
     "alerts",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("sequence", Integer, primary_key=True),
-    Column("is_latest", Boolean, nullable=False),
-    *(Column(name, Text, nullable=False) for name in ("kind", "status", "severity", "app_id")),
+    Column("sequence", Integer, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("kind", "status", "severity", "app_id", "subject")),
     Column("at_us", BigInteger, nullable=False),
     Column("title", Text, nullable=False),
     Column("evidence", JSON, nullable=False),
     Column("reason", Text, nullable=False),
-    # What was decided for people: the fields of `Standing`.
     Column("opened_at_us", BigInteger, nullable=False),
     Column("decision", Text, nullable=False),
     Column("decided_at_us", BigInteger, nullable=False),
-    Column("sent_as", Text),
-    Column("told_as", Text),
-    Column("acknowledged_at_us", BigInteger),
-    *(Column(name, JSON, nullable=False) for name in ("destinations", "told", "related", "feeds")),
+    Column("paging", JSON, nullable=False),
     Index("alerts_by_app", "app_id", "at_us"),
-    Index("alerts_by_status", "is_latest", "status", "app_id"),
-    Index("alerts_by_decision", "decided_at_us"),
+    Index("alerts_by_status", "status", "app_id"),
 )
 
+# All that has happened to each alert, in order and by the wall clock.
+alert_log = Table(
+    "alert_log",
+    metadata,
+    Column("id", _ROW_ID, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("alert_id", "app_id")),
+    Column("at_us", BigInteger, nullable=False),
+    *(Column(name, Text, nullable=False) for name in ("type", "text")),
+    *(Column(name, Text) for name in ("destination", "charge")),
+    Column("event", JSON(none_as_null=True)),
+    Index("alert_log_by_alert", "alert_id"),
+    Index("alert_log_by_charge", "charge", "at_us"),
+)
+
+# Of whole apps. An alert's own mute is part of the alert.
 mutes = Table(
     "mutes",
     metadata,
     Column("app_id", Text, primary_key=True),
-    Column("scope", Text, primary_key=True),
     Column("until_us", BigInteger, nullable=False),
+)
+
+# How many live records were read and rejected, by the wall clock.
+intake = Table(
+    "intake",
+    metadata,
+    Column("slot_us", BigInteger, primary_key=True, autoincrement=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("records", "rejected")),
 )
 
 rejects = Table(
@@ -155,6 +170,13 @@ outbox = Table(
     Column("destination", Text, nullable=False),
     Column("app_id", Text, nullable=False),
     Column("payload", LargeBinary, nullable=False),
+    # Set on a message to people: what its delivery confirms, the budget that it spends, and how its tries have gone.
+    Column("alert_id", Text),
+    Column("notification", JSON(none_as_null=True)),
+    Column("charge", Text),
+    Column("failures", Integer),
+    Column("refused_at_us", BigInteger),
+    Column("retry_at_us", BigInteger),
     Index("outbox_by_destination", "destination", "id"),
     sqlite_autoincrement=True,
 )

@@ -8,12 +8,14 @@ import msgspec
 import polars as pl
 from sqlalchemy import Connection
 
+from models.alerts.kinds import alert_kind
+from models.alerts.lifecycle import as_open
 from models.events.state import EventState
 from models.reviews.apply import Scored
 from models.reviews.review import Ledger, Review, ReviewKey, VoteCount
 from models.reviews.state import ReviewState
 from models.votes import Prediction
-from streams.store import bulk, schema
+from streams.store import alerts, bulk, schema
 
 State = TypeVar("State", ReviewState, EventState)
 
@@ -40,14 +42,20 @@ class AppStates(Generic[State]):
     def read(self, db: Connection, app_ids: list[str]) -> dict[str, State]:
         decode = msgspec.msgpack.Decoder(self.type).decode
         rows = bulk.fetch(db, schema.app_states, self._keys(app_ids), ["app_id", "state"])
-        return {app_id: decode(state) for app_id, state in rows if state}
+        states = {app_id: decode(state) for app_id, state in rows if state}
+        for alert in alerts.open_of(db, [app_id for app_id, state in states.items() if state.alerts.opened]):
+            if alert_kind(alert.event.kind).stream == self.stream:
+                states[alert.event.app_id].alerts.open.append(as_open(alert.event, alert.opened_at_us))
+        return states
 
     def save(self, db: Connection, states: Mapping[str, State]) -> None:
         columns: bulk.Columns = {
             **self._keys(list(states)),
             "clock_us": [state.clock_us for state in states.values()],
             "records": [state.records for state in states.values()],
-            "state": [_encode(state) for state in states.values()],
+            "state": [
+                _encode(msgspec.structs.replace(state, alerts=state.alerts.stored())) for state in states.values()
+            ],
         }
         bulk.upsert(db, schema.app_states, columns)
 

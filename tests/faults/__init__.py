@@ -79,6 +79,7 @@ def contents(store):
             "reviews": rows(schema.reviews),
             "predictions": {key: line.to_record() for key, line in predictions.items()},
             "alerts": rows(schema.alerts, "id", "sequence", "status", "severity", "at_us", "title"),
+            "alert events": sorted(alert_key(event) for event in db.scalars(select(schema.alert_log.c.event)) if event),
         }
 
 

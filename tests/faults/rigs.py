@@ -15,10 +15,12 @@ from aiokafka.errors import KafkaError
 from sqlalchemy import select
 
 from foreshock.errors import ForeshockError
+from models.alerts.paging.freshness import SETTLING_US
+from streams.clock import now_us
 from streams.kafka.cluster import INPUTS, Cluster
 from streams.kafka.partitions import source_of
 from streams.kafka.publishing import publishing
-from streams.store import Store, StoreUnavailable, outbox, positions, rejects, schema
+from streams.store import Store, StoreUnavailable, alerts, outbox, positions, rejects, schema
 from tests.faults import Report, alert_key, prediction_key
 from tests.product import RunningMonitor, kafka_settings, read_topic
 from tests.servers import wait_for
@@ -58,11 +60,20 @@ class Rig(ExitStack):
 
     def settle(self):
         self.webhook.judge = lambda receiver, body: None
-        wait_for(lambda: self.ask_store(outbox.backlog) == {}, "the outbox to empty", PATIENCE_S)
-        lines = self.ask_store(lambda db: db.execute(select(schema.alerts)).all())
-        due = {(line.id, line.sequence) for line in lines if line.destinations}
-        self.report.messages_to_people = len(due)
-        self.report.alerts_missing += len(due - set(map(alert_key, self.webhook.accepted)))
+        wait_for(self._has_settled, "the outbox to empty", PATIENCE_S)
+        # The webhook must end up knowing each alert as it is: firing at its newest event, or else not at all.
+        last = {message["id"]: message for message in self.webhook.accepted}
+        shown = {alert_key(message) for message in last.values() if message["status"] == "firing"}
+        due = {(alert.id, alert.event.sequence) for alert in self.ask_store(alerts.all_open) if not alert.freshness}
+        self.report.messages_to_people = len(set(map(alert_key, self.webhook.accepted)))
+        self.report.alerts_missing += len(due ^ shown)
+
+    def _has_settled(self):
+        def is_settled(db):
+            in_doubt = (a.freshness for a in alerts.all_open(db) if a.freshness)
+            return not outbox.backlog(db) and not any(f.is_current(now_us() + SETTLING_US) for f in in_doubt)
+
+        return self.ask_store(is_settled)
 
     def ask_store(self, question):
         with suppress(StoreUnavailable), closing(Store.open(self.store_url)) as store, store.reading() as db:
@@ -141,12 +152,12 @@ class KafkaRig(Rig):
         wait_for(lambda: self._succeeds(poison), "the broker to take records", PATIENCE_S)
         wait_for(is_past, "the workers to catch up", PATIENCE_S, pause_s=0.25)
 
-    def audit(self, predictions, alerts):
+    def audit(self, predictions, events):
         report = self.report
         report.predictions_missing = len(
             predictions - set(map(prediction_key, read_topic(self.cluster, "predictions")))
         )
-        report.alerts_missing += len(alerts - set(map(alert_key, read_topic(self.cluster, "alerts"))))
+        report.alerts_missing += len(events - set(map(alert_key, read_topic(self.cluster, "alerts"))))
         # A repeated record is known by its identity. Poison has none, so it shows whether an offset was applied twice.
         places = [(reject.source, reject.position) for reject in self.ask_store(lambda db: rejects.newest(db, 10**6))]
         report.counted_twice += len(places) - len(set(places))
@@ -201,9 +212,9 @@ class EmbeddedRig(Rig):
         for limit in limits:
             resource.prlimit(*limit, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
 
-    def audit(self, predictions, alerts):
-        stored = self.ask_store(lambda db: db.execute(select(schema.alerts.c.id, schema.alerts.c.sequence)).all())
-        self.report.alerts_missing += len(alerts - set(map(tuple, stored)))
+    def audit(self, predictions, events):
+        stored = self.ask_store(lambda db: db.scalars(select(schema.alert_log.c.event)).all())
+        self.report.alerts_missing += len(events - set(map(alert_key, filter(None, stored))))
         assert self.ask_store(lambda db: db.exec_driver_sql("PRAGMA integrity_check").scalar()) == "ok"
 
     def _with_posts_in_flight(self, chance, end):

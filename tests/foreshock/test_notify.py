@@ -5,17 +5,18 @@ from itertools import pairwise
 
 import pytest
 
+from foreshock import troubles
 from foreshock.errors import ForeshockError
-from foreshock.notify.route import Route
-from foreshock.notify.routing import channels, people
+from foreshock.notify.config import DestinationConfig
+from foreshock.notify.routing import channels
 from foreshock.secret import Secret
 from models.alerts.lifecycle import AlertEvent
-from models.time import HOUR_US, SECOND_US, rfc3339
+from models.time import HOUR_US, rfc3339
+from streams.alerting import confirmation, triage
 from streams.alerting.delivery import Courier
-from streams.alerting.notification import Pager
 from streams.clock import now_us
-from streams.store import Store, outbox, rejects
-from tests.alerts import evidence
+from streams.store import Store, alert_log, alerts, outbox, rejects
+from tests.alerts import evidence, register, save
 from tests.records import APP
 from tests.servers import free_port, receivers
 from tests.servers.receivers import Alertmanager, Receiver
@@ -45,10 +46,10 @@ def connect(*urls, public_url=None, **named):
     return channels([Secret(url) for url in urls], named, public_url)
 
 
-def queue(store, destinations, *lines):
-    for alert in lines:
-        with store.transaction() as db:
-            Pager(people=people(destinations)).save(db, [alert], now_us())
+def queue(store, destinations, *events):
+    register(store, *(destination.route for destination in destinations), now_us=now_us())
+    for event in events:
+        save(store, now_us(), event)
 
 
 def drain(store, destination, patience_s=30):
@@ -58,11 +59,13 @@ def drain(store, destination, patience_s=30):
     return asyncio.run(Courier(store, destination).drain(patience_s))
 
 
-def deliver(store, url, *lines, **options):
+def deliver(store, url, *events, **options):
+    """Each event in its turn. A step that is no event is an action of a person."""
     [destination] = connect(url, **options)
-    with store.transaction() as db:
-        outbox.register(db, {destination.name: destination.fingerprint})
-    queue(store, [destination], *lines)
+    queue(store, [destination])
+    for event in events:
+        event(store, line().id, now_us()) if callable(event) else save(store, now_us(), event)
+        drain(store, destination)
     return drain(store, destination)
 
 
@@ -143,27 +146,70 @@ def test_retries_back_off_honour_retry_after_and_outlast_a_restart(store):
     assert len(receiver.accepted) == 1
 
 
-def test_a_refused_message_is_kept_and_the_next_one_goes(store):
-    with Receiver() as receiver:
-        receiver.script = [(400, "invalid_blocks", {})]
-        health = deliver(store, f"http://{receiver.address}/", line(), line(1, "resolved"))
-    assert (health.given_up, [record["sequence"] for record in receiver.accepted]) == (1, [1])
-    with store.reading() as db:
-        [kept] = rejects.newest(db, 9)
-    assert ("invalid_blocks" in kept.reason, json.loads(kept.record)["sequence"]) == (True, 0)
+def test_pagerduty_follows_an_acknowledgement_and_wakes_someone_when_it_is_taken_back(store):
+    with Receiver(receivers.pagerduty) as receiver:
+        steps = line(), triage.acknowledge, triage.unacknowledge
+        deliver(store, f"pagerduty+http://{KEY}@{receiver.address}/v2/enqueue", *steps)
+    assert [event["event_action"] for event in receiver.accepted] == ["trigger", "acknowledge", "resolve", "trigger"]
+    assert receiver.accepted[-1]["payload"] == receiver.accepted[0]["payload"]
 
 
-def test_a_broken_destination_shows_keeps_its_messages_and_gets_them_once_mended(store, caplog):
+@pytest.mark.parametrize(("scheme", "messages"), [("slack+http", 2), ("json", 2), ("http", 1)])
+def test_chats_hear_of_an_acknowledgement_and_programs_do_not(store, scheme, messages):
     with Receiver() as receiver:
-        receiver.script = [(404, "no such /secret-path", {})]
-        deliver(store, f"http://{receiver.address}/secret-path", line())
+        deliver(store, f"{scheme}://{receiver.address}/", line(), triage.acknowledge)
+    assert ["[ACKNOWLEDGED]" in json.dumps(message) for message in receiver.accepted] == [False, True][:messages]
+
+
+def test_a_wrong_key_is_loud_and_what_still_fires_is_sent_once_it_is_mended(store, caplog):
+    with Receiver(receivers.pagerduty) as receiver:
+        over = line(app_id="over"), line(1, "resolved", app_id="over")
+        deliver(store, f"pagerduty+http://secret@{receiver.address}/v2/enqueue", line(), *over)
         with store.reading() as db:
-            [health] = outbox.health(db)
-        assert (health.is_broken, health.waiting) == (True, 1)
-        assert health.retry_at_us > now_us() + 600 * SECOND_US
-        assert "secret" not in repr(health) + caplog.text
-        deliver(store, f"http://{receiver.address}/mended")
-    assert len(receiver.accepted) == 1
+            [trouble], log = troubles.of_store(db, (), now_us()), alert_log.of_alert(db, line().id)
+            assert alerts.find(db, line().id).told == []
+        assert (trouble.summary, trouble.count, [entry.type for entry in log]) == (
+            "pagerduty is broken",
+            2,
+            ["fired", "failed"],
+        )
+        assert "secret" not in repr((trouble, log)) + caplog.text
+        deliver(store, f"pagerduty+http://{KEY}@{receiver.address}/v2/enqueue")
+    assert [e["dedup_key"] for e in receiver.accepted if e["event_action"] == "trigger"] == [f"foreshock/{line().id}"]
+    with store.reading() as db:
+        assert list(troubles.of_store(db, (), now_us())) == []
+
+
+@pytest.mark.parametrize("scheme", ["http", "json"], ids=["webhook", "apprise"])
+@pytest.mark.parametrize("severity", ["warning", "critical"])
+def test_a_refused_message_holds_up_no_other_and_only_a_page_is_never_given_up(store, monkeypatch, scheme, severity):
+    monkeypatch.setattr(confirmation, "backoff_s", lambda failures: 1e6)
+    with Receiver(lambda _, body: (400, "", {}) if "poison" in json.dumps(body) else None) as receiver:
+        url = f"{scheme}://{receiver.address}/"
+        deliver(store, url, line(title="poison", severity=severity), line(app_id="next"))
+        assert len(receiver.accepted) == 1
+        for _ in range(9):
+            with store.transaction() as db:
+                db.exec_driver_sql("UPDATE outbox SET retry_at_us = 0")
+            deliver(store, url)
+    with store.reading() as db:
+        [health], kept = outbox.health(db), rejects.newest(db, 9)
+    expected = (True, 1, 0) if severity == "critical" else (False, 0, 1)
+    assert (health.is_broken, health.waiting, len(kept)) == expected
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("https://discord.com/api/webhooks/123456/abcDEF", "apprise"),
+        ("https://canary.discord.com/api/webhooks/123456/abcDEF", "apprise"),
+        ("https://prod-1.westus.logic.azure.com:443/workflows/abc1/triggers/manual/paths/invoke?sig=abc", "apprise"),
+        ("webhook+https://prod-1.westus.logic.azure.com/workflows/abc1/triggers/manual/paths/invoke?sig=a", "webhook"),
+        ("https://discord.com.example.com/hook", "webhook"),
+    ],
+)
+def test_a_pasted_chat_webhook_goes_to_apprise(url, name):
+    assert [channel.name for channel in connect(url)] == [name]
 
 
 def test_routes_choose_by_app_and_severity_and_a_dead_destination_delays_no_other(store):
@@ -176,7 +222,7 @@ def test_routes_choose_by_app_and_severity_and_a_dead_destination_delays_no_othe
             task.cancel()
 
     with Receiver() as receiver:
-        route = Route(url=Secret(f"http://{receiver.address}/"), apps=("a*",), severities=("critical",))
+        route = DestinationConfig(url=Secret(f"http://{receiver.address}/"), apps=("a*",), severities=("critical",))
         destinations = connect(f"http://127.0.0.1:{free_port()}/", team=route)
         lines = line(app_id="b"), line(app_id="a1", severity="warning"), line(app_id="a2"), line(app_id="a3")
         queue(store, destinations, *lines)

@@ -14,7 +14,7 @@ from models.alerts.lifecycle import Finding
 from models.detectors.review_spike.recent import Recent
 from streams.admin import forgetting, model_change
 from streams.alerting import triage
-from streams.pipeline.transaction import Pipeline, Routes
+from streams.pipeline.transaction import Pipeline
 from streams.records import Batch, decode_json, split_votes
 from streams.simulator import App, Release, Scenario, simulate
 from streams.store import Store, alerts, issues, outbox, schema, states
@@ -43,7 +43,7 @@ def lines():
 
 @pytest.fixture
 def pipeline(store, lines):
-    filled = Pipeline(store, pinned_model(store, "static", "cpu"), routes=Routes(topics={"alerts": "feed"}))
+    filled = Pipeline(store, pinned_model(store, "static", "cpu"), topics={"alerts": "feed"})
     filled.process(batch(lines))
     return filled
 
@@ -121,7 +121,7 @@ def test_forgetting_an_app_leaves_nothing_of_it_but_the_end_of_its_alerts(pipeli
     pipeline.process(batch([json.dumps(review(app_id=APP, rating=9))]))
     kept = contents(store)["totals"][OTHER]
     with store.reading() as db:
-        fired = {line.id for line in alerts.latest(db, APP, None, 99)}
+        fired = {line.id for line in alerts.newest(db, APP, None, 99)}
     forgetting.forget_app(store, APP, now_us=1)
     assert APP not in everything(store)
     assert contents(store)["totals"] == {OTHER: kept}
@@ -133,7 +133,7 @@ def test_forgetting_an_app_leaves_nothing_of_it_but_the_end_of_its_alerts(pipeli
 
 def test_forgetting_a_review_removes_its_words_everywhere_and_for_good(store, lines):
     records = [json.loads(line) for line in lines]
-    pipeline = Pipeline(store, pinned_model(store, "static", "cpu"), routes=Routes(topics={"alerts": "feed"}))
+    pipeline = Pipeline(store, pinned_model(store, "static", "cpu"), topics={"alerts": "feed"})
     quote = next(a for a in pipeline.process(batch(lines)).alerts if a.severity == "critical").evidence.quotes[0]
     quoted = [record for record in records if quote.rstrip("…") in (record["text"] or "")]
     for record in quoted:
@@ -146,7 +146,7 @@ def test_forgetting_a_review_removes_its_words_everywhere_and_for_good(store, li
 @pytest.mark.parametrize("edits", [[], [1], [5], [1, 2], [5, 1]], ids=str)
 def test_forgetting_a_review_removes_the_words_of_each_version_and_no_others(store, model, edits):
     """Its words have titled an issue and alerts. An edit, and enough complaints since, leave no other trace of them."""
-    pipeline = Pipeline(store, model, routes=Routes(topics={"alerts": "feed", "dead-letters": "dead letters"}))
+    pipeline = Pipeline(store, model, topics={"alerts": "feed", "dead-letters": "dead letters"})
 
     def post(review_id, text, hours, **fields):
         record = review(review_id, app_id=APP, text=text, **{"posted_at": at(hours=hours)} | fields)
@@ -161,7 +161,7 @@ def test_forgetting_a_review_removes_the_words_of_each_version_and_no_others(sto
             issue.title = issue.title[0].upper() + issue.title[1:]
             seen = evidence(issue_id=issue.id, quotes=[quote.text for quote in issue.quotes])
             finding = Finding(issue.id, "warning", f"“{issue.title}” in 4.2: 9 complaints", seen)
-            pipeline.save_alerts(db, [state.alerts.fire(APP, state.clock_us, finding, "a test")])
+            pipeline.save_alerts(db, [state.alerts.fire(APP, state.clock_us, finding, "a test")], 1)
         state.spikes.recent = Recent()
         states.REVIEW_STATES.save(db, {APP: state})
     for number, rating in enumerate(edits, 1):
@@ -171,7 +171,7 @@ def test_forgetting_a_review_removes_the_words_of_each_version_and_no_others(sto
     forgetting.forget_review(store, APP, "own")
     assert "Zebulon" not in words_in(store)
     with store.reading() as db:
-        assert {(line.title, *line.evidence.quotes) for line in alerts.latest(db, APP, None, 9)} == {
+        assert {(line.title, *line.evidence.quotes) for line in (a.event for a in alerts.newest(db, APP, None, 9))} == {
             ("“[removed]” in 4.2: 9 complaints", "[removed]"),
             (f"“{BATTERY}” in 4.2: 9 complaints", BATTERY),
         }

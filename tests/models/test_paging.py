@@ -1,97 +1,110 @@
-import pytest
-from msgspec.structs import replace
+"""Timelines through the pure planner, with destinations that answer at once."""
 
-from models.alerts.lifecycle import AlertEvent
-from models.alerts.paging import WHOLE_APP, Desk, PagingRules
-from models.time import HOUR_US
-from tests.alerts import evidence
+import pytest
+
+from models.alerts.paging.freshness import Freshness
+from models.alerts.paging.policy import PagingPolicy, Route, Routing
+from models.alerts.paging.simulation import Simulation
+from models.time import DAY_US, HOUR_US, SECOND_US
+from tests import alerts
+from tests.alerts import CHAT, PAGER
 
 PRODUCT = {"notes": ("android", "ios")}
 
 
-def people(app_id, severity):
-    return ["pager", "chat"] if severity == "critical" else ["chat"]
-
-
-def line(name, hour=0, app="android", kind="review_spike", severity="critical", **fields):
-    return AlertEvent(name, 0, "firing", severity, app, hour * HOUR_US, "title", evidence(kind, **fields), "reason")
+def fired(name, hour=0, **fields):
+    return alerts.fired(name, hour * HOUR_US, **fields)
 
 
 def then(earlier, hour, **changes):
-    return replace(earlier, sequence=earlier.sequence + 1, at_us=hour * HOUR_US, **changes)
+    return alerts.then(earlier, hour * HOUR_US, **changes)
 
 
-def decide(lines, route=people, muted=None, **rules):
-    desk = Desk(PagingRules(**rules), route, mutes=muted)
-    return [desk.decide(one, one.at_us) for one in lines]
+def play(*events, routes=(PAGER, CHAT), **policy):
+    return Simulation(Routing(PagingPolicy(**policy), routes), events, 99 * DAY_US)
 
 
-def outline(standings):
-    return [(standing.decision, *standing.destinations) for standing in standings]
+def got(simulation, destination):
+    own = (sent for sent in simulation.sent if sent.destination == destination)
+    return [(sent.at_us // HOUR_US, sent.event.id, sent.sent_as or "resolved") for sent in own]
 
 
 @pytest.mark.parametrize(
     ("second", "is_related"),
     [
-        (line("b", 60, kind="quality_drop", app_version="4.2"), True),
-        (line("b", 1, kind="quality_drop", app_version="4.3"), False),
-        (line("b", 1, kind="quality_drop"), True),
-        (line("b", 30, kind="quality_drop"), False),
-        (line("b", 1, app="ios", app_version="17.0"), True),
-        (line("b", 1, app="another", app_version="4.2"), False),
-        (line("b", 1, app_version="4.2"), False),
-        (line("b", 1, kind="source_silent"), False),
+        (fired("b", 60, kind="quality_drop", app_version="4.2"), True),
+        (fired("b", 1, kind="quality_drop", app_version="4.3"), False),
+        (fired("b", 1, kind="quality_drop"), True),
+        (fired("b", 30, kind="quality_drop"), False),
+        (fired("b", 1, app="ios", app_version="17.0"), True),
+        (fired("b", 1, app="another", app_version="4.2"), False),
+        (fired("b", 1, app_version="4.2"), False),
+        (fired("b", 1, kind="source_silent"), False),
     ],
 )
-def test_related_alerts_refer_to_each_other_and_wake_a_person_once(second, is_related):
-    a, b = decide([line("a", app_version="4.2"), second], products=PRODUCT)
-    if is_related:
-        assert (a.related, b.related, outline([b])) == (("b",), ("a",), [("related", "chat")])
-        assert (b.to_message()["severity"], b.to_record()["severity"]) == ("warning", "critical")
-    else:
-        assert (a.related, b.related, outline([b])) == ((), (), [("sent", "pager", "chat")])
+def test_related_alerts_wake_a_person_once(second, is_related):
+    played = play(fired("a", app_version="4.2"), second, products=PRODUCT)
+    told = played.sent[-1].message
+    expected = ("related", ["a"], "warning", ["a"]) if is_related else ("sent", [], "critical", ["a", "b"])
+    assert (told["decision"], told["related"], told["severity"], list(played.first("critical"))) == expected
+
+
+def test_an_inhibited_alert_pages_when_its_inhibitor_ends():
+    spike = fired("spike")
+    played = play(spike, fired("drop", 1, kind="quality_drop"), then(spike, 5, status="resolved"))
+    assert got(played, "pager") == [(0, "spike", "critical"), (5, "spike", "resolved"), (5, "drop", "critical")]
+
+
+def test_a_further_rise_takes_over_the_inhibition_of_the_alert_that_it_replaces():
+    spike = fired("spike")
+    played = play(spike, fired("drop", 1, kind="quality_drop"), then(spike, 50, status="resolved"), fired("more", 50))
+    assert list(played.first("critical")) == ["spike", "more"]
 
 
 def test_another_teams_pager_is_woken_all_the_same():
-    found = decide([line("a"), line("b", app="ios")], lambda app, severity: [app, "chat"], products=PRODUCT)
-    assert outline(found) == [("sent", "android", "chat"), ("sent", "ios")]
+    routes = Route("android", ("android",)), Route("ios", ("ios",)), CHAT
+    played = play(fired("a"), fired("b", 1, app="ios"), routes=routes, products=PRODUCT)
+    assert (got(played, "ios"), got(played, "chat")[-1]) == ([(1, "b", "critical")], (1, "b", "warning"))
 
 
 def test_a_further_rise_pages_despite_a_related_page():
-    spike = line("b", 1)
-    found = decide([line("a", kind="quality_drop"), spike, then(spike, 9, status="resolved"), line("c", 9)])
-    assert [standing.sent_as for standing in found] == ["critical", "warning", "warning", "critical"]
+    spike = fired("b", 1)
+    played = play(fired("a", kind="quality_drop"), spike, then(spike, 9, status="resolved"), fired("c", 9))
+    assert list(played.first("critical")) == ["a", "c"]
 
 
-def test_a_resolution_goes_to_exactly_those_who_were_told():
-    told, untold = line("a", severity="warning"), line("b", 2, kind="quality_drop")
-    lines = told, untold, then(told, 3, severity="critical")
-    ends = then(lines[2], 4, status="resolved"), then(untold, 4, status="resolved")
-    found = decide([*lines, *ends], muted={("android", "quality_drop "): 9 * HOUR_US})
-    assert outline(found) == [
-        ("sent", "chat"),
-        ("muted",),
-        ("sent", "pager", "chat"),
-        ("sent", "chat", "pager"),
-        ("never_told",),
-    ]
-
-
-def test_a_mute_ends():
-    found = decide([line("a", 1), line("b", 2)], muted={("android", WHOLE_APP): 2 * HOUR_US})
-    assert [standing.decision for standing in found] == ["muted", "sent"]
+def test_a_resolution_goes_only_to_those_who_were_told():
+    warning = fired("a", severity="warning")
+    played = play(warning, then(warning, 4, status="resolved"))
+    assert (got(played, "pager"), got(played, "chat")) == ([], [(0, "a", "warning"), (4, "a", "resolved")])
 
 
 def test_the_watch_list_takes_patterns():
-    found = decide([line("a", app="com.acme.notes"), line("b", app="com.other")], watch=("com.acme.*",))
-    assert [standing.decision for standing in found] == ["sent", "unwatched"]
+    played = play(fired("a", app="com.acme.notes"), fired("b", app="com.other"), watch=("com.acme.*",))
+    assert (list(played.first("critical")), played.holds) == (["a"], {"b": "unwatched"})
 
 
-def test_the_budget_turns_pages_into_warnings_then_holds_them_and_returns_after_a_day():
-    lines = [line(str(hour), hour, app=f"app{hour}") for hour in (1, 2, 3, 26)]
-    assert outline(decide(lines, pages_per_day=1, warnings_per_day=1)) == [
-        ("sent", "pager", "chat"),
-        ("over_budget", "chat"),
-        ("over_budget",),
-        ("sent", "pager", "chat"),
-    ]
+def test_what_is_over_budget_warns_and_then_pages_in_its_turn_when_there_is_room():
+    over = fired("over", 4, app="d")
+    events = *(fired(app, hour, app=app) for hour, app in enumerate("abc", 1)), over, then(over, 9, status="resolved")
+    played = play(*events, pages_per_day=1, warnings_per_day=1)
+    assert got(played, "pager") == [(1, "a", "critical"), (25, "b", "critical"), (49, "c", "critical")]
+    assert got(played, "chat")[:2] == [(1, "a", "critical"), (2, "b", "warning")]
+    assert played.holds["over"] == "over_budget"
+
+
+@pytest.mark.parametrize("others", [[], [Route("theirs", ("other*",))]], ids=["no destination", "another team's"])
+def test_other_apps_do_not_spend_a_destinations_budget(others):
+    flood = [fired(f"o{number}", app=f"other{number}") for number in range(20)]
+    played = play(*flood, fired("own", 1), routes=(Route("ours", ("android",)), *others))
+    assert got(played, "ours") == [(1, "own", "critical")]
+
+
+def test_a_backlog_is_current_once_it_has_stopped_gaining_on_the_clock():
+    now_us, freshness = 100 * DAY_US, Freshness(90 * DAY_US)
+    for second, day in enumerate((94, 95, 96)):
+        freshness.advance(day * DAY_US, True, at_us := now_us + 5 * second * SECOND_US)
+        assert not freshness.is_current(at_us + 5 * SECOND_US)
+    # From here on the feed keeps pace, four days behind.
+    freshness.advance(96 * DAY_US + 10 * SECOND_US, True, at_us + 10 * SECOND_US)
+    assert freshness.is_current(at_us + 10 * SECOND_US)

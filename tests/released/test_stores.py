@@ -1,8 +1,12 @@
-"""A store that the release wrote opens whole and goes on working. Only the public surface is used, and two tables."""
+"""A store that the release wrote opens whole and goes on working. Only the public surface is used, and three tables."""
 
+import json
 import sqlite3
+import tomllib
 from contextlib import ExitStack, closing, contextmanager
+from copy import deepcopy
 from dataclasses import replace
+from hashlib import blake2b
 from types import SimpleNamespace
 
 import psycopg
@@ -56,10 +60,20 @@ def released_store(request, folder):
     with Receiver() as team, Receiver() as on_call, running_stores(folder) as feed:
         feed.feed = [feed_entry("900000001", at(-4.5), "The widget is blank")]
         prepare(folder, team, on_call, feed)
+        keep_addresses(url, folder)
         release = recorded(f"{request.param}.json")
         yield SimpleNamespace(
             kind=request.param, url=url, folder=folder, team=team, on_call=on_call, feed=feed, release=release
         )
+
+
+def keep_addresses(url, folder):
+    """The receivers listen on new ports, and a destination at a new address would be sent again what is firing."""
+    destinations = tomllib.loads((folder / "foreshock.toml").read_text())["destinations"]
+    for name, value in rows(url, "SELECT name, value FROM facts"):
+        if own := destinations.get(name.removeprefix("destination ")):
+            before, now = json.loads(value)["fingerprint"], blake2b(own["url"].encode(), digest_size=4).hexdigest()
+            rows(url, f"UPDATE facts SET value = replace(value, '{before}', '{now}') WHERE name = '{name}' RETURNING 1")
 
 
 @pytest.fixture(params=KINDS)
@@ -84,6 +98,12 @@ def released_alerts(store, **fields):
     return [alert for alert in store.release["answers"]["/api/alerts"] if fields.items() <= alert.items()]
 
 
+def still_due(store):
+    """What waited for the destination that was down, but for warnings that someone has muted or acknowledged."""
+    seen = {alert["id"] for alert in released_alerts(store) if alert["muted_until"] or alert["acknowledged_at"]}
+    return [message for message in store.release["waiting_for_on_call"] if message["id"] not in seen]
+
+
 def latest(monitor, alert):
     return next(now for now in monitor.get("/api/alerts", app_id=alert["app_id"]) if now["id"] == alert["id"])
 
@@ -98,13 +118,18 @@ def totals(monitor, app_id):
 
 
 def rows(url, query):
-    with closing(psycopg.connect(url) if "://" in url else sqlite3.connect(url)) as db:
+    with closing(psycopg.connect(url) if "://" in url else sqlite3.connect(url)) as db, db:
         return db.execute(query).fetchall()
 
 
 def test_it_answers_as_the_release_did(upgraded):
-    assert_kept(upgraded.at_first, upgraded.release["answers"])
+    answers = deepcopy(upgraded.release["answers"])
     alerts = upgraded.at_first["/api/alerts"]
+    # The release also listed a destination whose message still waited.
+    for now, released in zip(alerts, answers["/api/alerts"], strict=True):
+        told = set(released.pop("told"))
+        assert told - {"on-call"} <= set(now["told"]) <= told
+    assert_kept(upgraded.at_first, answers)
     assert {(a["kind"], a["status"]) for a in alerts} == {(k, s) for k in ALERT_KINDS for s in ("firing", "resolved")}
     assert any(a["status"] == "firing" and a["sequence"] > 0 for a in alerts)
     assert any(a["status"] == "firing" and a["decision"] == "related" for a in alerts)
@@ -119,7 +144,7 @@ def test_its_pages_and_commands_show_every_alert(upgraded):
 
 
 def test_waiting_messages_go_out_in_order_and_delivered_ones_do_not_again(upgraded):
-    waiting = upgraded.release["waiting_for_on_call"]
+    waiting = still_due(upgraded)
     assert NOTES in {message["app_id"] for message in waiting if message["severity"] == "critical"}
     assert_kept(delivered(upgraded.monitor, upgraded.on_call, "on-call")[: len(waiting)], waiting)
     told = {(message["id"], message["sequence"]) for message in upgraded.release["told_to_team"]}
@@ -251,4 +276,4 @@ def test_a_worker_goes_on_at_the_stored_offsets_and_publishes_what_waited(copy, 
     for name, waiting in copy.release["waiting_for_kafka"].items():
         assert waiting
         assert_kept(read_topic(cluster, name)[: len(waiting)], waiting, name)
-    assert_kept(copy.on_call.accepted, copy.release["waiting_for_on_call"])
+    assert_kept(copy.on_call.accepted[: len(still_due(copy))], still_due(copy))

@@ -41,6 +41,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(text.encode())
 
+    def do_GET(self):
+        self.server.tried_at_s.append(time.monotonic())
+        self.send_response(200)
+        self.end_headers()
+
     def log_message(self, *_):
         pass
 
@@ -65,12 +70,12 @@ def pagerduty(receiver, body):
 
 
 class Alertmanager:
-    def __init__(self, folder):
+    def __init__(self, folder, config="route: {receiver: nobody}\nreceivers: [{name: nobody}]\n"):
         self.program = shutil.which("prometheus-alertmanager") or shutil.which("alertmanager")
         if not self.program:
             missing("this test needs Alertmanager (Debian: apt-get install prometheus-alertmanager)")
         self.folder, self.address = folder, f"127.0.0.1:{free_port()}"
-        (folder / "alertmanager.yml").write_text("route: {receiver: nobody}\nreceivers: [{name: nobody}]\n")
+        (folder / "alertmanager.yml").write_text(config)
 
     @contextmanager
     def running(self):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sqlalchemy import select
 
 from streams.pipeline.replay import Outputs, scratch_store
-from streams.pipeline.transaction import Gap, Pipeline, Routes, Span
+from streams.pipeline.transaction import Gap, Pipeline, Span
 from streams.records import Batch, Tally, decode_json, split_votes
 from streams.store import outbox, positions, schema, statistics
 from streams.store.retention import Retention, sweep
@@ -36,7 +36,7 @@ def pipeline(store, model):
     return Pipeline(
         store,
         model,
-        routes=Routes(topics={"predictions": "predictions", "alerts": "alerts", "dead-letters": "rejects"}),
+        topics={"predictions": "predictions", "alerts": "alerts", "dead-letters": "rejects"},
     )
 
 
@@ -126,12 +126,12 @@ def test_a_batch_that_fails_leaves_no_trace(pipeline):
     def broken(app_id):
         raise RuntimeError("the rules failed")
 
-    class BrokenRoutes:
-        topics, people = property(broken), None
+    class BrokenTopics:
+        get = staticmethod(broken)
 
     records = batch(review(), event(), {"rating": 9})
     with pytest.raises(RuntimeError):
-        replace(pipeline, routes=BrokenRoutes()).process(records, spans=[Span("test", 0, 3)])
+        replace(pipeline, topics=BrokenTopics()).process(records, spans=[Span("test", 0, 3)])
     assert not any(rows(pipeline.store, t) for t in schema.metadata.sorted_tables if t is not schema.facts)
     assert pipeline.process(records, spans=[Span("test", 0, 3)]).tally == Tally(used=2, rejected=1)
     with pipeline.store.reading() as db:

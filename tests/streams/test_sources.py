@@ -244,7 +244,7 @@ def test_a_spent_quota_is_waited_out_and_a_missing_permission_is_reported(watch,
     fired, resolved = watch.alerts
     assert (fired.kind, fired.app_id, resolved.id, resolved.status) == ("source_silent", APP, fired.id, "resolved")
     assert "Reply to reviews" in fired.title
-    assert watch.rows(schema.alerts, "sequence", "status") == [(0, "firing"), (1, "resolved")]
+    assert watch.rows(schema.alert_log, "id", "type") == [(1, "fired"), (2, "resolved")]
 
 
 def test_failures_back_off_and_raise_one_alert(watch, stores):

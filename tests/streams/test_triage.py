@@ -1,20 +1,22 @@
 """Paging and people's actions, through the pipeline and a real store."""
 
 import json
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from foreshock.errors import ForeshockError
-from models.alerts.lifecycle import AlertEvent
+from foreshock.web.views.reviews import issues_of
+from models.alerts.paging.freshness import SETTLING_US
 from models.detectors.review_spike import ReviewRules
-from models.time import DAY_US, HOUR_US
-from streams.alerting import triage
-from streams.alerting.notification import LIVE_SINCE
-from streams.pipeline.transaction import Pipeline, Routes
+from models.time import DAY_US, HOUR_US, MINUTE_US
+from streams.alerting import notification, triage
+from streams.pipeline.transaction import Pipeline
 from streams.records import Batch, decode_json
-from streams.store import alerts, issues, outbox
-from tests.alerts import evidence
+from streams.store import alert_log, alerts, issues, statistics
+from tests.alerts import CHAT, PAGER, evidence, fired, register, save, take, then
 from tests.complaints import CAMERA, EVERYDAY, LOGIN, START_US, in_time, records, written
 from tests.records import APP
 
@@ -23,16 +25,15 @@ class Office:
     """A live pipeline with a pager, a chat and a topic, whose app has ten calm days behind it."""
 
     def __init__(self, store, model):
-        routes = Routes(
-            topics={"alerts": "topic"}, people=lambda app, severity: ["pager" if severity == "critical" else "chat"]
-        )
-        self.pipeline = Pipeline(store, model, routes=routes, review_rules=lambda _: ReviewRules(prominent_per_week=0))
-        self.store = store
+        rules = ReviewRules(prominent_per_week=0)
+        self.pipeline = Pipeline(store, model, topics={"alerts": "topic"}, review_rules=lambda _: rules)
+        self.store, self._taken = store, defaultdict(list)
+        register(store, PAGER, CHAT)
         self.feed(written(EVERYDAY, 0, 10, 10))
 
     def feed(self, *streams, late_days=0, **options):
         reviews = in_time(*streams)
-        self.now_us = reviews[-1].posted_at_us + late_days * DAY_US
+        self.now_us = reviews[-1].posted_at_us + int(late_days * DAY_US)
         values = [json.dumps(record).encode() for record in records(reviews)]
         batch = Batch(decode_json(values, range(len(values)), "test").records)
         return self.pipeline.process(batch, self.now_us, **options).alerts
@@ -40,14 +41,24 @@ class Office:
     def burst(self, texts=LOGIN, day=10, version="4.2", **options):
         return self.feed(written(texts, day, 0.1, 200, version=version), **options)
 
+    def wait(self, span_us):
+        self.now_us += span_us
+        notification.reconcile(self.store, self.now_us)
+
     def got(self, destination):
-        with self.store.reading() as db:
-            messages = [json.loads(message.payload) for message in outbox.waiting(db, destination, 99)]
-        return [(message["id"], message["status"]) for message in messages]
+        """All that it has taken so far."""
+        self._taken[destination] += take(self.store, destination, self.now_us)
+        return [(message["id"], state_of(message)) for message in self._taken[destination]]
 
     def read(self, query, *arguments):
         with self.store.reading() as db:
             return query(db, *arguments)
+
+
+def state_of(message):
+    if message.get("is_news") is False:
+        return "acknowledged" if message["is_acknowledged"] else "unacknowledged"
+    return message["severity"] if message["status"] == "firing" else "resolved"
 
 
 @pytest.fixture
@@ -55,40 +66,45 @@ def office(store, model):
     return Office(store, model)
 
 
-def bare(name, kind="review_spike", severity="critical", sequence=0):
-    return AlertEvent(name, sequence, "firing", severity, APP, START_US, "title", evidence(kind), "reason")
-
-
-@pytest.mark.parametrize("options", [{"history": True}, {"late_days": 30}])
+@pytest.mark.parametrize("options", [{"history": True}, {"late_days": 30}], ids=["backfill", "backlog"])
 def test_history_reaches_nobody_and_what_still_fires_when_live_is_told_once(office, options):
     page = office.burst(**options)[-1]
+    office.wait(HOUR_US)
     assert office.got("pager") == office.got("chat") == []
     assert office.read(alerts.find, page.id).decision == "history"
-    assert office.pipeline.catch_up(page.at_us + 30 * DAY_US) == []
     for day in 10.2, 10.3:
         office.burst(day=day)
-    assert office.got("pager") == [(page.id, "firing")]
+    assert office.got("pager") == [(page.id, "critical")]
     assert len(office.got("topic")) == page.sequence + 1
 
 
-def test_history_is_released_only_by_live_records_and_only_while_it_is_recent(office):
+@pytest.mark.parametrize("options", [{"history": True}, {"late_days": 1}], ids=["backfill", "long stop"])
+def test_an_incident_that_began_days_ago_and_still_rages_pages(office, options):
+    page = office.feed(written(LOGIN, 10, 4, 100), **options)[-1]
+    assert (page.at_us < office.now_us - 3 * DAY_US, office.got("pager")) == (True, [])
+    office.feed(written(LOGIN, 14, 1, 100))
+    assert office.got("pager") == [(page.id, "critical")]
+
+
+def test_a_feed_that_is_days_late_pages(office):
+    page = office.burst(late_days=3.5)[-1]
+    office.wait(SETTLING_US)
+    assert office.got("pager") == [(page.id, "critical")]
+
+
+@pytest.mark.parametrize("day", [13, 40])
+def test_history_that_live_records_do_not_bear_out_stays_history(office, day):
     office.burst(history=True)
-    assert office.pipeline.catch_up(office.now_us) == []
-    office.feed(written(["Great"], 40, 0.1, 10, rating=5))
+    office.feed(written(["Great"], day, 0.1, 10, rating=5))
+    office.wait(HOUR_US)
     assert office.got("pager") == office.got("chat") == []
 
 
 def test_a_first_start_on_a_recent_backlog_does_not_page_for_what_is_over(office):
-    office.store.settle(LIVE_SINCE, str(START_US + int(12.8 * DAY_US)))
-    lines = office.burst(late_days=2.7) + office.feed(written(EVERYDAY, 10.1, 2.7, 10))
-    assert (lines[-1].severity, lines[-1].status) == ("critical", "resolved")
-    assert office.got("pager") == office.got("chat") == []
-
-
-def test_an_incident_that_ended_in_history_is_never_told(office):
-    lines = office.feed(written(LOGIN, 10, 0.1, 200), written(EVERYDAY, 10, 4, 10), history=True)
-    office.feed(written(EVERYDAY, 14, 1, 10))
-    assert lines[-1].status == "resolved"
+    events = office.burst(late_days=2.7)
+    assert office.got("pager") == []
+    events += office.feed(written(EVERYDAY, 10.1, 2.7, 10))
+    assert (events[-1].severity, events[-1].status) == ("critical", "resolved")
     assert office.got("pager") == office.got("chat") == []
 
 
@@ -96,41 +112,146 @@ def test_a_muted_alert_is_told_when_the_mute_ends(office):
     until_us = office.now_us + 9 * HOUR_US
     triage.mute(office.store, APP, until_us, office.now_us)
     page = office.burst()[-1]
-    assert office.pipeline.catch_up(until_us - 1) == office.got("pager") == []
+    office.wait(until_us - 1 - office.now_us)
+    assert office.got("pager") == []
     for _ in range(2):
-        office.pipeline.catch_up(until_us)
-    assert office.got("pager") == [(page.id, "firing")]
+        office.wait(1)
+        assert office.got("pager") == [(page.id, "critical")]
 
 
-def test_an_acknowledged_warning_escalates_without_waking(office):
-    def save(line):
-        with office.store.transaction() as db:
-            return office.pipeline.save_alerts(db, [line])[0]
+def test_an_alerts_mute_ends_with_it(office):
+    page = office.burst()[-1]
+    triage.mute(office.store, page.id, office.now_us + 7 * DAY_US, office.now_us)
+    triage.resolve(office.store, page.id, office.now_us)
+    with pytest.raises(ForeshockError, match="already resolved"):
+        triage.mute(office.store, page.id, office.now_us + DAY_US, office.now_us)
+    office.feed(written(EVERYDAY, 10.1, 2, 10))
+    again = office.burst(day=12.1)[-1]
+    assert (again.evidence.issue_id, office.got("pager")[-1]) == (page.evidence.issue_id, (again.id, "critical"))
 
-    save(bare("a", severity="warning"))
-    triage.acknowledge(office.store, "a", START_US)
-    assert save(bare("a", sequence=1)).decision == "acknowledged"
-    assert (office.got("pager"), len(office.got("chat"))) == ([], 2)
+
+def test_a_muted_warning_stays_muted_whatever_it_becomes(office):
+    now_us = office.now_us
+    save(office.store, now_us, warning := fired("a", now_us, severity="warning"))
+    triage.mute(office.store, "a", now_us + DAY_US, now_us)
+    save(office.store, now_us, then(warning, now_us, severity="critical", evidence=evidence(issue_id="i9")))
+    assert (office.got("pager"), office.read(alerts.find, "a").decision) == ([], "muted")
+
+
+@pytest.mark.parametrize(
+    ("minutes", "cause", "pages"),
+    [(10, {}, False), (10, {"issue_id": "i9"}, True), (10, {"app_version": "5"}, True), (180, {}, True)],
+)
+def test_an_acknowledgement_covers_only_the_prompt_escalation_of_the_same_cause(office, minutes, cause, pages):
+    now_us, later_us = office.now_us, office.now_us + minutes * MINUTE_US
+    save(office.store, now_us, warning := fired("a", now_us, severity="warning"))
+    triage.acknowledge(office.store, "a", now_us)
+    save(office.store, later_us, then(warning, later_us, severity="critical", evidence=evidence(**cause)))
+    assert office.got("pager") == [("a", "critical")] * pages
+    triage.unacknowledge(office.store, "a", later_us)
+    assert office.got("pager") == [("a", "critical")]
+
+
+def test_an_outage_pages_after_a_mild_warning_was_acknowledged(office):
+    warning = next(event for review in written(EVERYDAY, 10, 0.5, 70) for event in office.feed([review]))
+    assert (warning.severity, warning.evidence.scope) == ("warning", "app")
+    triage.acknowledge(office.store, warning.id, office.now_us)
+    page = office.feed(written(CAMERA, 10.5, 2 / 24, 600))[0]
+    assert (page.id, office.got("pager")) == (warning.id, [(page.id, "critical")])
+
+
+def test_an_acknowledgement_and_its_end_reach_those_who_were_told(office):
+    page = office.burst()[-1]
+    office.got("pager")
+    for act in triage.acknowledge, triage.unacknowledge:
+        act(office.store, page.id, office.now_us)
+        office.got("pager")
+    assert [state for _, state in office.got("pager")] == ["critical", "acknowledged", "unacknowledged"]
+    assert office.got("chat") == [(page.id, "critical")]
 
 
 def test_two_workers_with_related_alerts_wake_a_person_once(office):
-    def save(kind):
-        with office.store.transaction() as db:
-            office.pipeline.save_alerts(db, [bare(kind, kind)])
-
+    events = [fired(kind, office.now_us, kind=kind) for kind in ("review_spike", "quality_drop")]
     with ThreadPoolExecutor(2) as workers:
-        list(workers.map(save, ["review_spike", "quality_drop"]))
-    assert (len(office.got("pager")), len(office.got("chat"))) == (1, 1)
+        list(workers.map(partial(save, office.store, office.now_us), events))
+    assert (len(office.got("pager")), len(office.got("chat"))) == (1, 2)
     assert office.read(alerts.find, "review_spike").related == ("quality_drop",)
 
 
-def test_a_resolved_alert_ends_everywhere_and_does_not_fire_again(office):
+def test_a_resolved_alert_ends_everywhere_and_its_tail_does_not_fire_again(office):
     page = office.burst()[-1]
     triage.resolve(office.store, page.id, office.now_us)
     assert office.got("pager")[-1] == office.got("topic")[-1] == (page.id, "resolved")
-    assert office.feed(written(LOGIN, 10.1, 1, 200), written(EVERYDAY, 10.1, 4, 10)) == []
+    assert office.feed(written(LOGIN, 10.1, 0.2, 30), written(EVERYDAY, 10.1, 4, 10)) == []
     with pytest.raises(ForeshockError, match="already resolved"):
         triage.resolve(office.store, page.id, office.now_us)
+
+
+def test_a_rise_that_goes_on_after_it_was_resolved_pages_again(office):
+    reviews = written(LOGIN, 10, 0.1, 1_400)
+    page = next(event for review in reviews for event in office.feed([review]) if event.severity == "critical")
+    triage.resolve(office.store, page.id, office.now_us)
+    [again] = office.feed(reviews)
+    assert (page.evidence.observed < 8, again.at_us - page.at_us < HOUR_US) == (True, True)
+    assert office.got("pager")[-1] == (again.id, "critical")
+
+
+def test_the_log_is_true_and_in_order(office):
+    warning = fired("a", START_US, app=APP, severity="warning")
+    steps = [
+        lambda now_us: save(office.store, now_us, warning),
+        lambda now_us: take(office.store, "chat", now_us),
+        lambda now_us: triage.mute(office.store, APP, now_us + DAY_US, now_us),
+        lambda now_us: save(office.store, now_us, then(warning, START_US, severity="critical")),
+        lambda now_us: triage.mute(office.store, APP, now_us, now_us),
+        lambda now_us: take(office.store, "chat", now_us),
+    ]
+    for minute, step in enumerate(steps):
+        step(office.now_us + minute * MINUTE_US)
+    log = [((entry.at_us - office.now_us) // MINUTE_US, entry.type) for entry in office.read(alert_log.of_alert, "a")]
+    assert log == [
+        (0, "fired"),
+        (1, "delivered"),
+        (2, "muted"),
+        (3, "escalated"),
+        (3, "held"),
+        (4, "unmuted"),
+        (5, "delivered"),
+    ]
+    alert = office.read(alerts.find, "a")
+    assert (alert.told, alert.waiting_for) == (["chat"], ["pager"])
+
+
+def test_a_resolution_by_hand_is_dated_by_the_wall_clock(office):
+    page = office.burst()[-1]
+    triage.resolve(office.store, page.id, later_us := office.now_us + 41 * DAY_US)
+    assert office.read(alerts.find, page.id).event.at_us == later_us
+
+
+@pytest.mark.parametrize("calm_days", [0, 3])
+def test_watching_an_issue_again_fires_anew_if_its_incident_is_not_over(office, calm_days):
+    page = office.burst()[-1]
+    triage.mark_known(office.store, APP, page.evidence.issue_id, office.now_us)
+    if calm_days:
+        office.feed(written(EVERYDAY, 10.1, calm_days, 10))
+    triage.mark_known(office.store, APP, page.evidence.issue_id, office.now_us, known=False)
+    again = office.read(alerts.all_open)
+    assert [(alert.event.title, alert.waiting_for) for alert in again] == [(page.title, ["pager", "chat"])] * (
+        not calm_days
+    )
+
+
+@pytest.mark.parametrize("fixed_in", ["", "4.9"])
+def test_a_merged_issues_alert_follows_it(office, fixed_in):
+    page = office.burst()[-1]
+    target = next(issue.id for issue in office.read(issues.of_app, APP) if issue.id != page.evidence.issue_id)
+    if fixed_in:
+        triage.mark_fixed(office.store, APP, target, fixed_in, office.now_us)
+    triage.merge(office.store, APP, page.evidence.issue_id, target, office.now_us)
+    marks = {issue.issue_id: issue.alerting for issue in issues_of(office.read(statistics.find, APP))}
+    assert (marks[target], office.read(alerts.find, page.id).is_open) == (
+        (None, False) if fixed_in else ("critical", True)
+    )
 
 
 def test_a_known_issue_leaves_the_counts_while_another_problem_pages(office):
@@ -145,7 +266,7 @@ def test_a_known_issue_leaves_the_counts_while_another_problem_pages(office):
 def test_only_a_later_version_reopens_a_fixed_issue(office):
     page = office.burst()[-1]
     triage.mark_fixed(office.store, APP, page.evidence.issue_id, "4.9", office.now_us)
-    assert office.read(alerts.find, page.id).line.reason == "marked as fixed in 4.9"
+    assert office.read(alerts.find, page.id).event.reason == "marked as fixed in 4.9"
     assert office.burst(day=11) == office.burst(day=12, version="") == []
     assert office.feed(written(LOGIN, 13, 2, 1.5, version="4.9")) == []
     [relapse] = office.feed(written(LOGIN, 15, 2, 1.5, version="4.10"))

@@ -1,22 +1,23 @@
-"""Alerts, with what was decided for people and what people have done."""
+"""Alerts, with who has heard of them and what people have done."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from msgspec import Struct, convert
 from sqlalchemy import Connection
 
-from foreshock.times import moment_if_any
+from foreshock.times import moment, moment_if_any
 from models.alerts.evidence import Evidence, Kind
 from models.alerts.kinds import read_evidence
 from models.alerts.lifecycle import Severity, Status
-from models.alerts.paging import Decision, Standing, muted_until
-from streams.alerting.triage import NotFound
-from streams.store import alerts, mutes
+from models.alerts.paging import state
+from streams.alerting.triage import find_alert
+from streams.store import alert_log, alerts, mutes
 
 
-class AlertLine(Struct):
-    """An alert fired, escalated or resolved. `at` is event time."""
+class AlertEvent(Struct):
+    """An alert fired, escalated or resolved. `at` is event time, or the wall clock's if a person caused it."""
 
     id: str
     sequence: int
@@ -34,40 +35,64 @@ class AlertLine(Struct):
         return read_evidence(self.kind, self.evidence)
 
 
-class AlertStanding(AlertLine):
-    """A line, with who heard of it and why."""
+class Alert(AlertEvent):
+    """Its latest event. The destinations in `told` have confirmed a message, and `sent_as` is the highest severity."""
 
     opened_at: datetime
-    decision: Decision
+    decision: state.Decision
     decision_reason: str
     sent_as: Severity | None
     told: list[str]
+    waiting_for: list[str]
     related: list[str]
     acknowledged_at: datetime | None
     muted_until: datetime | None
 
 
-def newest(db: Connection, now_us: int, app_id: str | None, status: Status | None, limit: int) -> list[AlertStanding]:
-    return _with_mutes(db, now_us, alerts.standings(db, app_id, status, limit))
+class LogEntry(Struct):
+    """Something that happened to an alert. `at` is by the wall clock."""
+
+    at: datetime
+    type: alert_log.EntryType
+    text: str
+    destination: str | None
+
+    @property
+    def label(self) -> str:
+        return self.type.replace("_", " ").capitalize()
 
 
-def worst_first(db: Connection, now_us: int, app_id: str | None, limit: int) -> list[AlertStanding]:
+def newest(db: Connection, now_us: int, app_id: str | None, status: Status | None, limit: int) -> list[Alert]:
+    return _views(db, now_us, alerts.newest(db, app_id, status, limit))
+
+
+def worst_first(db: Connection, now_us: int, app_id: str | None, limit: int) -> list[Alert]:
     """Those that are firing. Within a severity, the ones that nobody has seen to come first."""
     firing = newest(db, now_us, app_id, "firing", limit)
     return sorted(firing, key=lambda alert: (alert.severity, bool(alert.acknowledged_at or alert.muted_until)))
 
 
-def timeline(db: Connection, now_us: int, alert_id: str) -> list[AlertStanding]:
-    if not (standings := alerts.timeline(db, alert_id)):
-        raise NotFound(f"there is no alert {alert_id}")
-    return _with_mutes(db, now_us, standings)
+def find(db: Connection, now_us: int, alert_id: str) -> Alert:
+    return _views(db, now_us, [find_alert(db, alert_id)])[0]
 
 
-def related(db: Connection, now_us: int, alert: AlertStanding) -> list[AlertStanding]:
-    return _with_mutes(db, now_us, [found for alert_id in alert.related if (found := alerts.find(db, alert_id))])
+def events(db: Connection, alert_id: str) -> list[AlertEvent]:
+    return convert(alert_log.events(db, find_alert(db, alert_id).id), list[AlertEvent])
 
 
-def _with_mutes(db: Connection, now_us: int, standings: list[Standing]) -> list[AlertStanding]:
-    muted = mutes.active(db, now_us)
-    records = [s.to_record() | {"muted_until": moment_if_any(muted_until(s.line, muted))} for s in standings]
-    return convert(records, list[AlertStanding])
+def log(db: Connection, alert_id: str) -> list[LogEntry]:
+    entries = alert_log.of_alert(db, find_alert(db, alert_id).id)
+    return [LogEntry(moment(entry.at_us), entry.type, entry.text, entry.destination) for entry in entries]
+
+
+def related(db: Connection, now_us: int, alert: Alert) -> list[Alert]:
+    return _views(db, now_us, [found for alert_id in alert.related if (found := alerts.find(db, alert_id))])
+
+
+def _views(db: Connection, now_us: int, found: Iterable[state.Alert]) -> list[Alert]:
+    muted_apps = mutes.active(db, now_us)
+
+    def record(alert: state.Alert) -> dict[str, Any]:
+        return alert.to_record() | {"muted_until": moment_if_any(alert.mute_end_us(muted_apps, now_us))}
+
+    return convert(list(map(record, found)), list[Alert])

@@ -7,7 +7,6 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from foreshock.times import moment_if_any
-from models.alerts.paging import WHOLE_APP
 from models.events.state import Totals
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US
@@ -76,7 +75,6 @@ def find(db: Connection, app_id: str) -> App:
 
 def status(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | None) -> AppStatus:
     firing = app.firing()
-    muted_until_us = mutes.of_apps(db, [app.app_id]).get((app.app_id, WHOLE_APP), 0)
     rolling = statistics.rolling(db, app, MAX_PLATFORMS) if app.events.clock_us else []
     return AppStatus(
         **app.totals(),
@@ -92,7 +90,7 @@ def status(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | No
         like_rate=like_rates.predict(app.events.patterns) if like_rates else None,
         critical_alerts=firing["critical"],
         warnings=firing["warning"],
-        muted_until=moment_if_any(muted_until_us if muted_until_us > now_us else None),
+        muted_until=moment_if_any(mutes.active(db, now_us).get(app.app_id)),
     )
 
 

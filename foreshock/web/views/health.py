@@ -1,6 +1,5 @@
 """Whether the monitor can hear and be heard."""
 
-from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
 
@@ -8,6 +7,8 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from foreshock.times import moment_if_any
+from foreshock.troubles import Trouble
+from foreshock.watchdog import Watchdog
 from streams.sources.health import source_health
 from streams.store import outbox
 
@@ -26,7 +27,7 @@ class Source(Struct):
 
 
 class Destination(Struct):
-    """One that is `broken` turns every message away until its settings are mended. `given_up` counts messages."""
+    """One that is `broken` has refused a message, and has not shown since that it works. `given_up` counts messages."""
 
     name: str
     status: DestinationStatus
@@ -43,17 +44,10 @@ class Health(Struct):
     is_progressing: bool
     sources: list[Source]
     destinations: list[Destination]
-
-    @property
-    def troubles(self) -> list[str]:
-        parts: list[Source | Destination] = [*self.sources, *self.destinations]
-        stalled = [] if self.is_progressing else ["this worker is making no progress"]
-        return stalled + [
-            f"{part.name} is {part.status}" for part in parts if part.status not in ("untried", "working")
-        ]
+    troubles: list[Trouble]
 
 
-def health(db: Connection, is_progressing: bool, source_names: Collection[str] | None) -> Health:
+def health(db: Connection, watchdog: Watchdog) -> Health:
     sources = [
         Source(
             source.name,
@@ -63,7 +57,7 @@ def health(db: Connection, is_progressing: bool, source_names: Collection[str] |
             moment_if_any(source.newest_record_us),
             source.error if source.failures else None,
         )
-        for source in source_health(db, source_names)
+        for source in source_health(db, watchdog.source_names)
     ]
     destinations = [
         Destination(
@@ -77,7 +71,7 @@ def health(db: Connection, is_progressing: bool, source_names: Collection[str] |
         )
         for destination in outbox.health(db)
     ]
-    return Health(is_progressing, sources, destinations)
+    return Health(watchdog.is_progressing(), sources, destinations, watchdog.troubles(db))
 
 
 def _status(destination: outbox.DestinationHealth) -> DestinationStatus:

@@ -138,7 +138,7 @@ def issue(db: Connection, app: App, issue_id: str, limit: int) -> IssueDetail:
 
 
 def _record(app: App, issue: FiledIssue) -> dict[str, Any]:
-    severities = [alert.finding.severity for alert in app.reviews.alerts.about_issue(issue.id)]
+    severities = [alert.finding.severity for alert in app.reviews.alerts_of(issue.id)]
     return issue.to_record() | {"alerting": min(severities, default=None)}
 
 

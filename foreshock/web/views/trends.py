@@ -9,7 +9,7 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from foreshock.times import microseconds, moment, moment_if_any
-from foreshock.web.views.alerts import AlertStanding
+from foreshock.web.views.alerts import Alert
 from foreshock.web.views.apps import MAX_PLATFORMS
 from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Severity
@@ -94,7 +94,7 @@ def trends(db: Connection, app: App, span_us: int, until_us: int | None = None) 
     )
 
 
-def around(db: Connection, app: App, alert: AlertStanding) -> Trends:
+def around(db: Connection, app: App, alert: Alert) -> Trends:
     """From two days before an alert opened to a day after its end."""
     until_us = app.clock_us if alert.status == "firing" else min(microseconds(alert.at) + DAY_US, app.clock_us)
     return trends(db, app, max(until_us - microseconds(alert.opened_at), 0) + 2 * DAY_US, until_us)
@@ -162,9 +162,9 @@ def _releases(app: App, start_us: int, end_us: int) -> Iterator[Release]:
 
 
 def _marks(db: Connection, app_id: str, steps: Steps) -> Iterator[AlertMark]:
-    for standing in alerts.standings(db, app_id, None, _MAX_MARKS):
-        line, opened_at_us = standing.line, standing.opened_at_us
-        resolved_at_us = line.at_us if line.status == "resolved" else None
+    for alert in alerts.newest(db, app_id, None, _MAX_MARKS):
+        event, opened_at_us = alert.event, alert.opened_at_us
+        resolved_at_us = event.at_us if event.status == "resolved" else None
         if opened_at_us < steps.end_us and (resolved_at_us or steps.end_us) >= steps.start_us:
             resolved_at = moment_if_any(resolved_at_us)
-            yield AlertMark(line.id, line.kind, line.severity, line.title, moment(opened_at_us), resolved_at)
+            yield AlertMark(event.id, event.kind, event.severity, event.title, moment(opened_at_us), resolved_at)

@@ -1,20 +1,5 @@
-"""Decide, for each line of an alert, who hears of it and why."""
+"""Who hears of an alert. As in Alertmanager, what each destination should know is compared with what it has confirmed.
 
-from models.alerts.paging.desk import Desk, People, nobody
-from models.alerts.paging.rules import PagingRules
-from models.alerts.paging.standing import HELD, REASONS, WHOLE_APP, Decision, Mutes, Standing, mute_scope, muted_until
-
-__all__ = [
-    "HELD",
-    "REASONS",
-    "WHOLE_APP",
-    "Decision",
-    "Desk",
-    "Mutes",
-    "PagingRules",
-    "People",
-    "Standing",
-    "mute_scope",
-    "muted_until",
-    "nobody",
-]
+A mute, an acknowledgement, a related page, a spent budget and old data are conditions on that comparison. None is a
+decision that is made once, so each stops holding by itself.
+"""

@@ -10,6 +10,7 @@ from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Verdict
 from models.detectors.protocols import Readiness
 from models.detectors.quality_drop.baseline import MIN_DAYS
+from models.detectors.quality_drop.findings import drop_subject
 from models.detectors.quality_drop.platform import PlatformRecord
 from models.detectors.quality_drop.rules import QualityRules
 from models.detectors.quality_drop.signals import KINDS, SIGNAL, SLOT_US, Signals, is_loss
@@ -68,6 +69,18 @@ class DropDetector(Struct, omit_defaults=True):
         self.waiting += signals
         self.losses_until_check -= losses
         return ()
+
+    def is_ongoing(self, subject: str) -> bool:
+        incidents = [watch.incident for watch in self._with_incident(subject)]
+        return not incidents or any(incident and not incident.calm_since_us for incident in incidents)
+
+    def dismiss(self, subject: str, clock_us: int) -> None:
+        """Only the cohorts that join from now on are judged."""
+        for watch in self._with_incident(subject):
+            watch.incident, watch.first_slot = None, watch.record.feed.newest_us // SLOT_US + 1
+
+    def _with_incident(self, subject: str) -> list[PlatformWatch]:
+        return [w for w in self.platforms.values() if w.incident and drop_subject(w.incident.version) == subject]
 
     def _run(self, new: bytes, platforms: list[str], rules: QualityRules) -> Iterator[tuple[int, Verdict]]:
         """Make the checks that fall due. Each verdict comes with the index of the new signal that led to it."""

@@ -34,6 +34,8 @@ class Row(Struct, gc=False, array_like=True):
     text: str
     is_timed: bool
     is_counted: bool
+    #: It had come when a person last resolved one of the app's spikes.
+    is_dismissed: bool = False
 
 
 class Burst(NamedTuple):

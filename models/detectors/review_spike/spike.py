@@ -1,5 +1,7 @@
 """A rise that has been reported, and what makes another one news."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from models.alerts.evidence import SpikeScope
@@ -25,6 +27,8 @@ class Spike(Struct):
     usual_share: float = 0.0
     calm_since_us: int | None = None
     ended_us: int | None = None
+    #: What ended it, if a person did: resolving it, or marking its issue as known or fixed.
+    ended_by: Literal["", "dismissal", "mark"] = ""
 
     def is_about(self, cause: Cause | None, issue_encoder: IssueEncoder) -> bool:
         if cause is None or not self.contrast:
@@ -35,6 +39,7 @@ class Spike(Struct):
 
 def is_news(rise: Rise, severity: Severity, alike: list[Spike]) -> bool:
     """Whether a rise says more than the spikes on the same cause have said."""
+    alike = [spike for spike in alike if spike.ended_by != "dismissal"]
     if rise.scope == "regression":
         return all(spike.ended_us for spike in alike)
     if severity == "warning":

@@ -9,7 +9,7 @@ from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Cleared, Finding, Raised, Severity, Verdict
 from models.detectors.protocols import Observation, Readiness, ReviewContext
 from models.detectors.review_spike import rises, tails
-from models.detectors.review_spike.findings import Rise, blame, describe, find_cause
+from models.detectors.review_spike.findings import Cause, Rise, blame, describe, find_cause
 from models.detectors.review_spike.recent import Recent, Row
 from models.detectors.review_spike.rules import ReviewRules
 from models.detectors.review_spike.spike import Spike, is_news
@@ -159,7 +159,7 @@ class SpikeDetector(Struct, omit_defaults=True):
     ) -> list[Verdict]:
         cause = find_cause(rise, self.recent, issue_encoder)
         alike = [spike for spike in self.spikes if spike.is_about(cause, issue_encoder)]
-        if not is_news(rise, severity, alike):
+        if not is_news(rise, severity, alike) or self._was_dismissed(rise, severity, cause, alike):
             return []
         version = blame(rise, cause, self.versions)
         verdicts: list[Verdict] = []
@@ -183,6 +183,29 @@ class SpikeDetector(Struct, omit_defaults=True):
         self.spikes.append(spike)
         title, evidence = describe(rise, cause, version, issues, issue_encoder)
         return [*verdicts, Raised(Finding(spike.subject, severity, title, evidence), rise.reason)]
+
+    def _was_dismissed(self, rise: Rise, severity: Severity, cause: Cause | None, alike: list[Spike]) -> bool:
+        """Whether a person has resolved this rise. It is a further one once half of its complaints have come since."""
+        resolved = [
+            spike.ended_us or 0
+            for spike in (self.spikes if rise.scope == "app" else alike)
+            if spike.ended_by == "dismissal" and (spike.severity == "critical" or severity == "warning")
+        ]
+        if not resolved or (last_us := max(resolved)) < rise.start_us:
+            return False
+        if cause:
+            return 2 * sum(row.is_dismissed for row in cause.rows) > len(cause.rows)
+        return 2 * self.volume.complaints.count(last_us, last_us - rise.start_us) > rise.complaints
+
+    def is_ongoing(self, subject: str) -> bool:
+        return any(spike.subject == subject and not spike.calm_since_us for spike in self.open)
+
+    def dismiss(self, subject: str, clock_us: int) -> None:
+        for spike in self.open:
+            if spike.subject == subject:
+                spike.ended_us, spike.ended_by = clock_us, "dismissal"
+        for row in self.recent.rows:
+            row.is_dismissed = True
 
     def tick(self, app: ReviewContext) -> list[Verdict]:
         """Only reviews move the clock, so a source that has fallen silent resolves nothing."""
@@ -237,7 +260,16 @@ class SpikeDetector(Struct, omit_defaults=True):
     def close(self, issue_id: str, clock_us: int) -> None:
         for spike in self.open:
             if spike.issue_id == issue_id:
-                spike.ended_us = clock_us
+                spike.ended_us, spike.ended_by = clock_us, "mark"
+
+    def resume(self, issue_id: str, clock_us: int) -> list[str]:
+        """Undo `close`. Return the subjects of the spikes that are not over."""
+        closed = [spike for spike in self.spikes if (spike.issue_id, spike.ended_by) == (issue_id, "mark")]
+        for spike in closed:
+            spike.ended_by = ""
+            if not self._is_calm(spike, clock_us):
+                spike.ended_us = spike.calm_since_us = None
+        return [spike.subject for spike in closed if spike.ended_us is None]
 
 
 def _passing(found: list[Rise], limit: float, rules: ReviewRules) -> list[Rise]:

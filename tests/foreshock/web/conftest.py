@@ -4,6 +4,7 @@ import pytest
 from fastapi.testclient import TestClient
 
 from foreshock.metrics import Metrics
+from foreshock.watchdog import Watchdog
 from foreshock.web.server import build_app
 from streams.pipeline.live import Monitor
 from streams.pipeline.transaction import Pipeline
@@ -22,7 +23,7 @@ def serve(model):
 
         def serve(store, token=None, **options):
             monitor = stack.enter_context(closing(Monitor(Pipeline(store, model))))
-            app = build_app(monitor, Metrics(store), token, lambda: True, **options)
+            app = build_app(watchdog := Watchdog(monitor), Metrics(watchdog), token, lambda: True, **options)
             return stack.enter_context(TestClient(app, "http://localhost", follow_redirects=False))
 
         yield serve

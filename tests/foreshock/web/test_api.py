@@ -170,10 +170,10 @@ def test_a_failing_source_or_destination_shows_on_every_page(serve, sqlite_store
     (alert,) = source.judge(2, None)
     with sqlite_store.transaction() as db:
         Cursor(source).save(db)
-        Pipeline(sqlite_store, model).save_alerts(db, [alert])
+        Pipeline(sqlite_store, model).save_alerts(db, [alert], 2)
         outbox.save_health(db, outbox.DestinationHealth("slack", failing_since_us=1, error="HTTP 404", is_broken=True))
     for path in "/", f"/alerts/{alert.id}":
-        assert "play notes is failing, slack is broken" in http.get(path).text
+        assert "slack is broken; play notes is failing" in http.get(path).text
     assert all(error in http.get("/health").text for error in ("the key was refused", "HTTP 404"))
     assert 'foreshock_destination_broken{destination="slack"} 1' in http.get("/metrics").text
     assert 'foreshock_source_up{source="play notes"} 0' in http.get("/metrics").text

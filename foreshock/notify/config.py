@@ -6,7 +6,7 @@ from foreshock.secret import Secret
 from models.alerts.lifecycle import Severity
 
 
-class Route(Struct, frozen=True, forbid_unknown_fields=True):
+class DestinationConfig(Struct, frozen=True, forbid_unknown_fields=True):
     url: Secret
     #: `*` stands for any characters.
     apps: tuple[str, ...] = ("*",)
