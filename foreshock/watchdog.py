@@ -20,7 +20,7 @@ from streams.store import StoreUnavailable
 
 log = logging.getLogger(__name__)
 
-_ROUND_S, _HEARTBEAT_S = 2, 60
+_ROUND_S, _LONGEST_PAUSE_S, _HEARTBEAT_S = 2, 30, 60
 
 
 @dataclass
@@ -48,14 +48,17 @@ class Watchdog:
             is_beat_due = time.monotonic() >= beat_at_s
             if is_beat_due or self.monitor.write_failure:
                 await self.monitor.try_writing()
+            started_s = time.monotonic()
             found = await asyncio.to_thread(self._go_round)
+            # A round reads every open alert, so with thousands of them it comes less often.
+            pause_s = min(max(_ROUND_S, 20 * (time.monotonic() - started_s)), _LONGEST_PAUSE_S)
             logged = _log_changes(found, logged)
             if is_beat_due:
                 beat_at_s = time.monotonic() + _HEARTBEAT_S
                 # A source has an alert of its own, which can reach people.
                 if self.heartbeat_url and all(trouble.kind == "source" for trouble in found):
                     await beat(self.heartbeat_url)
-            await asyncio.sleep(_ROUND_S)
+            await asyncio.sleep(pause_s)
 
     def _go_round(self) -> list[Trouble]:
         with suppress(StoreUnavailable):

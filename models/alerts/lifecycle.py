@@ -77,12 +77,14 @@ class OpenAlert(Struct):
     sequence: int
     opened_at_us: int
     finding: Finding
+    #: Paging holds it back, and so needs to hear how far its stream has come.
+    is_history: bool = False
 
 
-def as_open(event: AlertEvent, opened_at_us: int) -> OpenAlert:
+def as_open(event: AlertEvent, opened_at_us: int, is_history: bool = False) -> OpenAlert:
     """As its detector sees an alert whose latest event is this."""
     finding = Finding(event.subject, event.severity, event.title, event.evidence)
-    return OpenAlert(event.id, event.sequence, opened_at_us, finding)
+    return OpenAlert(event.id, event.sequence, opened_at_us, finding, is_history)
 
 
 class OpenAlerts(Struct):

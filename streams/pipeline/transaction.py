@@ -11,6 +11,8 @@ from sqlalchemy import Connection
 from models.alerts.lifecycle import AlertEvent
 from models.detectors.quality_drop.rules import QualityRules
 from models.detectors.review_spike import ReviewRules
+from models.events.state import EventState
+from models.reviews.state import ReviewState
 from models.votes import VoteModel
 from streams.alerting import notification
 from streams.pipeline.context import BatchContext
@@ -77,11 +79,7 @@ class Pipeline:
                 outcome += stream.process(context, rows, apps)
                 stream.states.save(db, apps)
                 alerting += [(app_id, state) for app_id, state in apps.items() if state.alerts.open]
-            if app_ids := {event.app_id for event in outcome.alerts} | {app_id for app_id, _ in alerting}:
-                with notification.changing(db, app_ids, received_at_us) as changes:
-                    changes.add(outcome.alerts, self.topics.get("alerts"))
-                    for _, state in alerting:
-                        changes.advance(state, None if history else received_at_us)
+            self._save_alerts(db, outcome.alerts, alerting, received_at_us, history)
             self._save_outputs(db, outcome, [privacy.conceal(r, key) for r in outcome.rejects], received_at_us)
             if not history:
                 intake.count(db, outcome.tally, received_at_us)
@@ -94,6 +92,23 @@ class Pipeline:
     @cached_property
     def _pool(self) -> WorkerPool:
         return self.pool or WorkerPool(self.model)
+
+    def _save_alerts(
+        self,
+        db: Connection,
+        events: Sequence[AlertEvent],
+        alerting: Sequence[tuple[str, ReviewState | EventState]],
+        received_at_us: int,
+        is_backfill: bool,
+    ) -> None:
+        """Most batches change no alert, and need not wait for the lock on them."""
+        app_ids = {event.app_id for event in events}
+        app_ids |= {app_id for app_id, state in alerting if any(alert.is_history for alert in state.alerts.open)}
+        if app_ids:
+            with notification.changing(db, app_ids, received_at_us) as changes:
+                changes.add(events, self.topics.get("alerts"))
+                for state in (state for app_id, state in alerting if app_id in app_ids):
+                    changes.advance(state, None if is_backfill else received_at_us)
 
     def _save_outputs(self, db: Connection, outcome: Outcome, refused: list[Reject], received_at_us: int) -> None:
         if topic := self.topics.get("predictions"):

@@ -56,6 +56,11 @@ def replace(db: Connection, due: Due) -> None:
         row = {"destination": due.destination, "app_id": alert.event.app_id, "alert_id": alert.id, "charge": due.charge}
         payload, notification = msgspec.json.encode(due.message), msgspec.to_builtins(due.notification)
         db.execute(insert(outbox), row | {"payload": payload, "notification": notification})
+    elif not waiting(db, due.destination, 1):
+        # With nothing left to try, one that was only down would count as failing until its next message.
+        state = health_of(db, due.destination)
+        if state.failing_since_us and not state.is_broken:
+            save_health(db, msgspec.structs.replace(state, failing_since_us=None, error=""))
 
 
 def waiting(db: Connection, destination: str, limit: int, now_us: int | None = None) -> list[Message]:

@@ -212,6 +212,15 @@ def test_a_pasted_chat_webhook_goes_to_apprise(url, name):
     assert [channel.name for channel in connect(url)] == [name]
 
 
+def test_a_destination_that_was_down_is_no_trouble_once_nothing_waits_for_it(store):
+    [destination] = connect(f"http://127.0.0.1:{free_port()}/")
+    queue(store, [destination], line())
+    assert drain(store, destination, patience_s=0).failing_since_us
+    triage.mute(store, line().id, now_us() + HOUR_US, now_us())
+    with store.reading() as db:
+        assert list(troubles.of_store(db, (), now_us())) == []
+
+
 def test_routes_choose_by_app_and_severity_and_a_dead_destination_delays_no_other(store):
     async def until_delivered(destinations):
         tasks = [asyncio.create_task(Courier(store, destination).run()) for destination in destinations]

@@ -8,8 +8,10 @@ from datetime import datetime, timedelta
 import pytest
 
 from foreshock.metrics import write_history
+from foreshock.replayed_paging import ReplayedPaging
 from foreshock.replaying import Summary
 from foreshock.web.report import write_report
+from models.alerts.paging.policy import PagingPolicy
 from streams.pipeline.transaction import Pipeline
 from streams.sources.base import SourceError
 from streams.sources.health import Cursor, Health
@@ -149,7 +151,7 @@ def test_a_stray_ancient_record_breaks_no_page_report_or_history(serve, sqlite_s
         if http.post("/api/records", json=records).json()["used"]:
             for path in "/", "/app", "/queue", "/issues", "/metrics":
                 assert http.get(path, params={"app_id": app_id, "days": 1830}).is_success
-    write_report(tmp_path / "report.html", sqlite_store, Summary())
+    write_report(tmp_path / "report.html", sqlite_store, Summary(), ReplayedPaging(Summary(), PagingPolicy()))
     write_history(tmp_path / "metrics.txt", sqlite_store)
     assert "Mar 2026" in (tmp_path / "report.html").read_text()
 

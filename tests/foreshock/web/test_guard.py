@@ -89,5 +89,5 @@ def test_the_probes_notice_a_stuck_pipeline(serve, sqlite_store, monkeypatch):
         thread.submit(http.post, "/api/records", json=review())
         wait_for(lambda: probes() == [503, 503], "the stall to show")
         assert "foreshock_healthy 0" in http.get("/metrics").text
-        assert "making no progress" in http.get("/").text
+        assert "makes no progress" in http.get("/").text
     assert probes() == [200, 200]

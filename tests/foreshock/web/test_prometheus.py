@@ -8,8 +8,13 @@ from prometheus_client.openmetrics.parser import text_string_to_metric_families 
 from prometheus_client.parser import text_string_to_metric_families as parse
 
 from foreshock.metrics import Metrics, catalogue
+from foreshock.replayed_paging import ReplayedPaging
 from foreshock.replaying import Summary
+from foreshock.watchdog import Watchdog
 from foreshock.web.report import write_report
+from models.alerts.paging.policy import PagingPolicy
+from streams.pipeline.live import Monitor
+from streams.pipeline.transaction import Pipeline
 from tests.foreshock.web.story import NOTES, ODD, TOKEN
 from tests.records import event, review
 from tests.servers import wait_for
@@ -90,15 +95,15 @@ def test_metrics_and_the_report_do_not_grow_with_the_apps(serve, sqlite_store, t
     for first in 1000, 2000:
         app_ids = [f"app{number}" for number in range(first, first + 250)]
         http.post("/api/records", json=[make(app_id=app_id) for app_id in app_ids for make in (review, event)])
-        write_report(tmp_path / "report.html", sqlite_store, Summary())
-        series = sum(len(family.samples) for family in Metrics(sqlite_store).collect())
+        write_report(tmp_path / "report.html", sqlite_store, Summary(), ReplayedPaging(Summary(), PagingPolicy()))
+        series = sum(line.startswith("foreshock_") for line in http.get("/metrics").text.splitlines())
         sizes.append((series, (tmp_path / "report.html").stat().st_size))
     assert sizes[0] == sizes[1]
 
 
-def test_a_partition_that_has_moved_leaves_no_series(sqlite_store):
+def test_a_partition_that_has_moved_leaves_no_series(sqlite_store, model):
     lag = {("reviews", 0): 5, ("reviews", 1): 7}
-    value = Metrics(sqlite_store, lag=lambda: lag).registry.get_sample_value
+    value = Metrics(Watchdog(Monitor(Pipeline(sqlite_store, model))), lag=lambda: lag).registry.get_sample_value
     assert value("foreshock_lag_records", {"topic": "reviews", "partition": "1"}) == 7
     del lag["reviews", 1]
     assert value("foreshock_lag_records", {"topic": "reviews", "partition": "1"}) is None
