@@ -60,7 +60,7 @@ def _reader(
 
     def read(paths: Sequence[Path]) -> "History":
         history = read_history(paths, app, reading)
-        for note in history.notes:
+        for note in (*history.columns, *history.notes):
             terminal.say(note)
         return history
 

@@ -59,6 +59,8 @@ def outlast_the_reader() -> None:
 
 def start_logging() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    # A watched folder says how it read each file, as the commands do.
+    logging.getLogger("streams.sources.folder").setLevel(logging.INFO)
     # These warn of every step of an ordinary rebalance.
     for name in ("faust", "mode"):
         logging.getLogger(name).setLevel(logging.ERROR)

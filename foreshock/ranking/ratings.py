@@ -9,7 +9,7 @@ import polars as pl
 from foreshock.errors import ForeshockError
 from models.ranking.apps import Ratings
 from streams.files import ReadOptions, read_table
-from streams.files.columns import whole_id
+from streams.files.cells import whole_id
 
 _VOTES = ("likes", "dislikes")
 _EACH_STAR = tuple(f"stars_{stars}" for stars in range(1, 6))

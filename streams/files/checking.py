@@ -1,78 +1,138 @@
 """One file's rows as checked records."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import msgspec
 import polars as pl
 from msgspec import structs
+from polars import col
 
 from foreshock.errors import ForeshockError
-from streams.files.columns import Columns
+from streams.files.cells import is_whole_day
+from streams.files.columns import Columns, listed
 from streams.files.dates import Dates
 from streams.files.documents import table_of
+from streams.files.fields import fields_of
 from streams.files.numbers import Numbers
 from streams.files.opening import File
 from streams.files.reading import Chunk, ReadOptions
+from streams.files.remarks import Remarks
 from streams.files.shapes import Row
 from streams.files.tables import table_chunks
 from streams.records import Batch, Reject, check
 from streams.records.checks import FIELDS
+from streams.records.identity import Writers
 from streams.records.privacy import WITHHELD
 from streams.records.wire import as_text
 
 # A file that begins with so many bad records is not worth reading on.
 _PATIENCE_RECORDS = 20_000
+# Two people hardly write more than this alike, but a scraper does save a page twice.
+_COMMON_TEXT_CHARS = 100
+_NOBODY = ("a google user", "anonymous")
 
 
 class NoRecords(ForeshockError):
-    """The file is sound but empty, as the export of a quiet day is."""
+    """The file is sound but has nothing to count, as the export of a quiet day or a report of totals."""
+
+
+@dataclass
+class Run:
+    """What the files that are read together share."""
+
+    app_id: str | None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    remarks: Remarks = field(default_factory=Remarks)
+    writers: Writers = field(default_factory=Writers)
 
 
 class _Checker:
-    def __init__(self, source: str, app_id: str | None, columns: Columns, dates: Dates) -> None:
+    def __init__(self, source: str, run: Run, columns: Columns, dates: Dates) -> None:
         self.other_events = 0
         self._source = source
-        self._app_id = app_id
+        self._run = run
         self._columns = columns
         self._dates = dates
+        self._writers = Writers()
+        self._rows = 0
 
     def check(self, chunk: Chunk) -> Batch:
-        raw = self._columns.fields(chunk.table, self._app_id)
-        self.other_events += chunk.table.height - raw.height
+        raw, other_events = fields_of(chunk, self._columns, self._run.app_id)
+        self.other_events += other_events
 
         def original(row: int) -> str:
             """Only the record's own fields, so that no reviewer's name is kept."""
             cells = {name: cell for name, cell in raw.row(row, named=True).items() if name in FIELDS and cell}
             return as_text(msgspec.json.encode(cells, enc_hook=str))
 
-        batch = check(raw, self._source, original, read_times_us=self._dates.read_us)
+        # Checked by row, as a line of JSON may hold many records and a position then names none of them.
+        positions = raw["position"]
+        batch = check(raw.with_columns(position=pl.row_index()), self._source, original, None, self._dates.read_us)
+        rows = batch.records["position"]
+        records = batch.records if chunk.is_records else self._people_apart(batch.records, raw)
+        self._rows += raw.height
+        rejects = [structs.replace(reject, position=positions[reject.position]) for reject in batch.rejects]
         unparsed = chunk.rejects
-        if "device_id" in raw or not all(map(self._columns.is_impersonal, chunk.header)):
+        if unparsed and not self._columns.is_impersonal():
             # Nothing tells which cell of a broken row is a name or a device's id. JSON has been seen to already.
             unparsed = [r if "JSON" in r.reason else structs.replace(r, record=WITHHELD) for r in unparsed]
-        return Batch(batch.records, sorted([*unparsed, *batch.rejects], key=lambda reject: reject.position))
+        return Batch(
+            records.with_columns(positions.gather(rows)), sorted([*unparsed, *rejects], key=lambda r: r.position)
+        )
+
+    def _people_apart(self, records: pl.DataFrame, raw: pl.DataFrame) -> pl.DataFrame:
+        """Give different people's identical reviews different ids. Where no name tells, only a date makes it likely."""
+        if "posted_at" not in raw or ("review_id" in raw and not raw["review_id"].has_nulls()):
+            return records
+        own = raw[records["position"]]
+        absent = {name: pl.lit(None, pl.String) for name in ("review_id", "author", "type") if name not in own}
+        rows = own.with_columns(**absent).select(
+            index=pl.row_index(),
+            id=records["review_id"],
+            # A row that states its type is a record, and means what it would on a topic.
+            is_open=col("review_id").is_null() & col("type").is_null() & (records["type"] == "review"),
+            name=pl.when(~col("author").str.to_lowercase().is_in(_NOBODY)).then(col("author").str.strip_chars()),
+            is_day=is_whole_day(own["posted_at"]),
+            is_short=records["text"].str.len_chars().fill_null(0) <= _COMMON_TEXT_CHARS,
+            row=(records["position"] + self._rows).cast(pl.String),
+        )
+        ids, is_named = records["review_id"], col("name").is_not_null()
+        for writers, person, is_case in (
+            # A day's reviews may be spread over files. To the second, another file's namesake is the same person.
+            (self._run.writers, "name", is_named & col("is_day")),
+            (self._writers, "name", is_named & ~col("is_day")),
+            (self._writers, "row", ~is_named & col("is_day") & col("is_short")),
+        ):
+            if (some := rows.filter("is_open", is_case)).height:
+                ids = ids.scatter(some["index"], writers.ids(some["id"], some[person]))
+        return records.with_columns(ids)
 
 
 def check_rows(rows: Sequence[Row], source: str, app_id: str | None) -> Batch:
     """The same checks for a live source's rows, numbered from 1."""
     columns = Columns({})
-    checker = _Checker(source, app_id, columns, Dates(source, ReadOptions(), tuple))
-    return Batch.join(list(map(checker.check, table_of(enumerate(rows, 1), source, columns.wanted))))
+    checker = _Checker(source, Run(app_id), columns, Dates(source, ReadOptions(), tuple))
+    chunks = (chunk._replace(is_records=True) for chunk in table_of(enumerate(rows, 1), source, columns.is_known))
+    return Batch.join([checker.check(chunk) for chunk in _looked_at(chunks, columns)])
 
 
-def checked_batches(file: File, app_id: str | None, reading: ReadOptions, notes: list[str]) -> Iterator[Batch]:
-    """Adds to `notes` what a person should know about how the file was read."""
-    columns = Columns(reading.columns)
+def checked_batches(file: File, run: Run) -> Iterator[Batch]:
+    """Adds to the run's remarks what a person should know about how the file was read."""
+    columns = Columns(run.reading.columns)
 
     def fields_again() -> Iterator[pl.DataFrame]:
-        return (columns.fields(chunk.table, app_id) for chunk in table_chunks(file, columns.wanted))
+        return (fields_of(chunk, columns, run.app_id)[0] for chunk in table_chunks(file, columns.is_known))
 
-    dates = Dates(file.name, reading, fields_again)
-    checker, numbers = _Checker(file.name, app_id, columns, dates), Numbers(file.name, columns)
-    header: dict[str, None] = {}
+    dates = Dates(file.name, run.reading, fields_again)
+    checker, numbers = _Checker(file.name, run, columns, dates), Numbers(file.name, columns)
     is_usable, rejects = False, list[Reject]()
-    for chunk in table_chunks(file, columns.wanted):
-        header |= dict.fromkeys(chunk.header)
+    for chunk in _looked_at(table_chunks(file, columns.is_known), columns):
+        if columns.choice.total and not is_usable:
+            raise NoRecords(
+                f"{file.name} holds daily totals or other sums ({columns.choice.total[:60]!r}), which cannot be used: "
+                "Foreshock needs single reviews, or each device's events"
+            )
         numbers.check(chunk)
         batch = checker.check(chunk)
         is_usable |= not batch.records.is_empty()
@@ -82,30 +142,35 @@ def checked_batches(file: File, app_id: str | None, reading: ReadOptions, notes:
                 break
         yield batch
 
-    if header and (absent := columns.absent(set(header))):
-        raise ForeshockError(f"{file.name} has no column {reading.columns[absent[0]]!r}; {_listed(list(header))}")
+    header = f"its columns are {listed(list(columns.header))}"
+    if columns.header and (absent := columns.absent()):
+        raise ForeshockError(f"{file.name} has no column {run.reading.columns[absent[0]]!r}; {header}")
     if rejects and not is_usable:
-        raise ForeshockError(f"{file.name} holds no usable record ({_cause(rejects[0], list(header))}")
-    if checker.other_events:
-        notes.append(f"{file.name}: {checker.other_events:,} analytics events of other kinds were passed over.")
+        raise ForeshockError(f"{file.name} holds no usable record ({_cause(rejects[0], header)}")
+    passed_over = f"{checker.other_events:,} analytics events of other kinds were passed over"
+    if not is_usable and checker.other_events:
+        raise NoRecords(f"{file.name} holds no install, update or uninstall: {passed_over}")
     if not is_usable:
         raise NoRecords(f"{file.name} holds no records")
+    run.remarks.add_columns(file.name, columns.account(run.app_id))
+    for warning in [*columns.warnings(run.app_id), *[passed_over] * bool(checker.other_events)]:
+        run.remarks.add(warning, file.name)
     if version := min(numbers.short_versions, default=None):
-        notes.append(f"{file.name} holds versions as numbers, so a version {version}0 would read as {version}.")
+        run.remarks.add(f"versions are held as numbers, so a version {version}0 would read as {version}", file.name)
     if dates.met_no_zone:
-        notes.append(f"Times with no zone were read as {reading.timezone} (--timezone).")
+        run.remarks.add(f"Times with no zone were read as {run.reading.timezone} (--timezone)")
 
 
-def _cause(first: Reject, header: list[str]) -> str:
-    cause, field = f"at {first.position}: {first.reason})", first.reason.removesuffix(" is missing")
-    if "daily device installs" in map(str.lower, header):
-        return f"{cause}: Play's install reports are daily totals, and Foreshock needs each device's events"
-    if field == "app_id" and first.record != "{}":
+def _looked_at(chunks: Iterator[Chunk], columns: Columns) -> Iterator[Chunk]:
+    for chunk in chunks:
+        columns.look_at(chunk)
+        yield chunk
+
+
+def _cause(first: Reject, header: str) -> str:
+    cause, field = f"at {first.position}: {first.reason})", first.reason.partition(" ")[0]
+    if first.reason == "app_id is missing" and first.record != "{}":
         return f"{cause}; name the app with --app"
     if field in FIELDS:
-        return f"{cause}; name its column with --column {field}=NAME; {_listed(header)}"
+        return f"{cause}; name its column with --column {field}=NAME; {header}"
     return cause
-
-
-def _listed(header: list[str]) -> str:
-    return f"its columns are {', '.join(header)[:300]!r}"

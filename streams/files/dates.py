@@ -1,6 +1,6 @@
 """Times as people and their tools write them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 import polars as pl
@@ -8,11 +8,13 @@ from polars import col
 
 from foreshock.errors import ForeshockError
 from models.time import DAY_US, HOUR_US, MINUTE_US, SECOND_US
+from streams.files.months import english_months
 from streams.files.reading import ReadOptions
 from streams.records.checks import EARLIEST_US, TIMES
 
 _PARTS = r"""(?ix) ^ (?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\s+)? (?<date>.+?)
-    (?: (?:T|,?\s+(?:at\s+)?) (?<hour>\d\d?) : (?<minute>[0-5]\d) (?: : (?<second>[0-5]\d) (?:[.,](?<fraction>\d+))? )?
+    (?: (?:T|,?\s+(?:(?:at|um|à|às|a\slas|в|-)\s+)?)
+        (?<hour>\d\d?) : (?<minute>[0-5]\d) (?: : (?<second>[0-5]\d) (?:[.,](?<fraction>\d+))? )?
         \s* (?:(?<half>[ap])\.?\s?m\.?)? \s* (?<utc>z|utc|gmt)?
         \s* (?:(?<sign>[+-]) (?<zone_hours>\d\d?) :? (?<zone_minutes>\d\d)?)? (?:\s\(.*\)|\sutc)? )? $"""
 _NUMERIC_DATE = r"^(?<first>\d\d?)(?<mark>[./-]) ?(?<second>\d\d?)[./-] ?(?<year>\d{4}|\d\d)\.?$"
@@ -71,6 +73,9 @@ class Dates:
         def number(name: str) -> pl.Expr:
             return col(name).cast(pl.Int64, strict=False).fill_null(0)
 
+        text = text.str.replace(r"(?:오전|上午|午前)\s*([\d:]+)", " $1 am").str.replace(
+            r"(?:오후|下午|午後)\s*([\d:]+)", " $1 pm"
+        )
         parts = text.str.extract_groups(_PARTS).struct.unnest()
         is_afternoon = col("half").str.to_lowercase() == "p"
         hour = pl.when(col("half").is_null()).then(number("hour")).otherwise(number("hour") % 12 + 12 * is_afternoon)
@@ -105,10 +110,11 @@ class Dates:
         ordered = pl.when(day_first).then(pl.format("{} {} {}", year, "second", "first"))
         numeric = numbers.select(ordered.otherwise(pl.format("{} {} {}", year, "first", "second"))).to_series()
         words = (
-            dates.str.replace(r"^(\d{4})(\d\d)(\d\d)$", "$1 $2 $3")
+            _in_english(dates)
+            .str.replace(r"^(\d{4})(\d\d)(\d\d)(?:\.0)?$", "$1 $2 $3")
             .str.replace(r"(?i)(\d)(st|nd|rd|th)\b", "$1")
             .str.replace(r"(?i)\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*", "$1")
-            .str.replace_all(r"[\s,./年月日-]+", " ")
+            .str.replace_all(r"[\s,./年月日년월일-]+", " ")
             .str.strip_chars()
         )
         return pl.coalesce(_parse_us(numeric.fill_null(words), layout) for layout in _DATE_LAYOUTS)
@@ -125,6 +131,27 @@ class Dates:
             return zoned.dt.epoch("us") + by_us
 
         return shifted(0).fill_null(shifted(DAY_US))
+
+
+def readings_us(text: pl.Series) -> Iterator[pl.Series]:
+    """The times with the day first, and then with the month first. For judging a column, before its file has told."""
+    for order in ("day-first", "month-first"):
+        yield Dates("", ReadOptions(dates=order), tuple).read_us(text)
+
+
+def _in_english(dates: pl.Series) -> pl.Series:
+    """
+    >>> _in_english(pl.Series(["2 de marzo de 2026", "2 марта 2026 года", "2 thg 3, 2026"])).to_list()
+    ['2 mar 2026', '2 mar 2026', '2026 3 2']
+    """
+    dates = dates.str.replace(r"(?i)^(\d\d?) (?:thg|tháng) (\d\d?),? (?:năm )?(\d{4})$", "$3 $2 $1")
+    if not dates.str.contains(r"\p{L}{2}").any():
+        return dates
+    # Words with nothing to say of the date: "of", "year", and the "Edited" or "Reviewed on" of a page.
+    fillers = dict.fromkeys(("de", "del", "г", "года", "р", "r", "edited", "reviewed", "on"))
+    words = dates.str.to_lowercase().str.extract_all(r"[\p{L}\p{M}]+|\d+(?:st|nd|rd|th)?")
+    english = words.list.eval(pl.element().replace(english_months() | fillers).drop_nulls()).list.join(" ")
+    return english.zip_with(dates.str.contains(r"\p{L}{2}").fill_null(False), dates)
 
 
 def _numeric_dates(dates: pl.Series) -> pl.DataFrame:

@@ -1,53 +1,65 @@
 """CSV and TSV, and finding the header of any grid of cells."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
 import polars as pl
 
+from foreshock.errors import ForeshockError
 from streams.files.opening import File
-from streams.files.reading import POSITION, Chunk, Wanted
+from streams.files.reading import POSITION, Chunk, IsKnown
 from streams.records import MAX_RECORD_BYTES, Reject
 from streams.records.wire import as_text, count_byte
 
 HEADER_ROWS = 50
 NOT_TEXT = "the row is not UTF-8 text: name the file's encoding, as in --encoding windows-1252"
 _SEPARATORS = ",;\t|"
+_TIME = re.compile(r"\d{1,4}[./-]\d\d?[./-]\d\d|(\w+ \d\d?,?|\d\d? \w+) 20\d\d|\d{10}")
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[int, int]:
+def require_header(source: str, header: Sequence[str], known: int) -> None:
+    """Or the first record would be lost, and an error that lists the columns would show its writer's name."""
+    if known < 2 and any(_TIME.match(cell.strip()) for cell in header):
+        raise ForeshockError(f"{source} has no header: add a first row that names its columns, as in date,rating,text")
+
+
+def find_header(rows: Sequence[Sequence[str]], is_known: IsKnown) -> tuple[int, int]:
     """How many columns the likeliest header names, and its index. Titles and notes may stand above it."""
-    fits = [sum(map(wanted, {cell.strip() for cell in cells})) for cells in rows]
-    filled = [any(cells) for cells in rows]
+    fits = [sum(map(is_known, {cell.strip() for cell in cells})) for cells in rows]
+    filled = [min(3, sum(map(bool, cells))) for cells in rows]
     best = max(range(len(rows)), key=lambda index: (fits[index], filled[index]))
     return fits[best], best
 
 
-def name_columns(cells: pl.DataFrame, rejects: Sequence[Reject], header: Sequence[str], wanted: Wanted) -> Chunk:
+def name_columns(cells: pl.DataFrame, rejects: Sequence[Reject], header: Sequence[str]) -> Chunk:
     """`cells` has `POSITION` last. Empty rows go, and so does the header where joined files repeat it."""
     names = [name.strip() for name in header]
-    columns = {name: pl.nth(names.index(name)) for name in names if wanted(name)}
+    indexes = {name: names.index(name) for name in names if name}
+    columns = [pl.nth(index).alias(name) for name, index in indexes.items()]
     is_empty = pl.all_horizontal(pl.exclude(POSITION).str.strip_chars() == "")
     is_header = pl.all_horizontal(pl.nth(index).str.strip_chars("\ufeff") == name for index, name in enumerate(header))
-    return Chunk(cells.filter(~is_empty & ~is_header).select(POSITION, **columns), rejects, [n for n in names if n])
+    return Chunk(cells.filter(~is_empty & ~is_header).select(POSITION, *columns), rejects, list(indexes))
 
 
-def csv_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
+def csv_chunks(file: File, is_known: IsKnown) -> Iterator[Chunk]:
     csv.field_size_limit(MAX_RECORD_BYTES)
     texts = file.whole_lines()
     *top, text = next(texts, "").split("\n", HEADER_ROWS)
     if not any(top):
         return
     grids = {separator: [_cells(line, separator) for line in top] for separator in _SEPARATORS}
-    separator = max(grids, key=lambda separator: find_header(grids[separator], wanted)[0])
-    row = find_header(grids[separator], wanted)[1]
+    found = {separator: find_header(grid, is_known) for separator, grid in grids.items()}
+    separator = max(found, key=lambda mark: (found[mark][0], len(grids[mark][found[mark][1]])))
+    row = found[separator][1]
     header = grids[separator][row]
+    require_header(file.name, header, found[separator][0])
     parser = _Parser(file.name, separator, len(header), line=row + 2)
     for block in chain(["\n".join([*top[row + 1 :], text])], texts, [""]):
         if block or parser.unfinished:
-            yield name_columns(*parser.parse(block), header, wanted)
+            yield name_columns(*parser.parse(block), header)
 
 
 def _cells(line: str, separator: str) -> list[str]:

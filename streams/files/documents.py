@@ -11,42 +11,55 @@ import polars as pl
 
 from foreshock.errors import ForeshockError
 from streams.files.delimited import NOT_TEXT
+from streams.files.names import usual_fields
+from streams.files.nesting import rows_of
 from streams.files.opening import File
-from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, Wanted
-from streams.files.shapes import Row, rows_of
+from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, IsKnown
+from streams.files.shapes import Row
 from streams.records import Reject
+from streams.records.batch import TYPE
 from streams.records.checks import FIELDS
 from streams.records.privacy import conceal
 from streams.records.wire import as_text, count_byte, decode_fields, decode_plain_lines
 
 MAX_OBJECT_CHARS = 1 << 27
+# Objects may each bring keys of their own, and a table of them all would be mostly empty cells.
+_MOST_OTHER_COLUMNS = 60
 _BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
-_STARTS_A_DOCUMENT = re.compile(r'\[\s*[{\]]|\{\s*\n|\{[^\n]*[\[{,][ \t]*\n[ \t"]')
+_STARTS_A_DOCUMENT = re.compile(r'\[[\s\[]*[{\]]|\{\s*\n|\{[^\n]*[\[{,][ \t]*\n[ \t"]')
 # Numbers stay as they were written, so that version 4.10 is not 4.1. Python writes NaN for a missing value.
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=lambda _: None, strict=False)
 
 
-def json_chunks(file: File, head: str, wanted: Wanted) -> Iterator[Chunk]:
+def json_chunks(file: File, head: str, is_known: IsKnown) -> Iterator[Chunk]:
     if _STARTS_A_DOCUMENT.match(head):
         rows = (row for value in _objects(file) for row in rows_of(value))
-        return table_of(enumerate(rows, 1), file.name, wanted)
-    if _has_own_names(head, wanted):
-        return _record_lines(file)
-    return table_of(_other_lines(file), file.name, wanted)
+        return table_of(enumerate(rows, 1), file.name, is_known)
+    if names := _own_names(head):
+        return _record_lines(file, names)
+    return table_of(_other_lines(file), file.name, is_known)
 
 
-def table_of(rows: Iterator[tuple[int, Row | Reject]], source: str, wanted: Wanted) -> Iterator[Chunk]:
+def table_of(rows: Iterator[tuple[int, Row | Reject]], source: str, is_known: IsKnown) -> Iterator[Chunk]:
     while some := list(islice(rows, CHUNK_ROWS // 5)):
         rejects = [row for _, row in some if isinstance(row, Reject)]
         parsed = [(position, row) for position, row in some if not isinstance(row, Reject)]
         header = list(dict.fromkeys(chain.from_iterable(row for _, row in parsed)))
-        names = [name for name in header if wanted(name)]
+        header = [name for name in header if _is_text([name]) and name.strip() and name != POSITION]
+        known = [name for name in header if is_known(name)]
+        names = [*known, *islice((name for name in header if not is_known(name)), _MOST_OTHER_COLUMNS)]
         try:
             table = _table(parsed, names)
         except UnicodeError:
-            broken = {position for position, row in parsed if not _is_text(row.get(name) for name in names)}
-            rejects += [Reject(source, position, NOT_TEXT, "") for position in sorted(broken)]
-            table = _table([(position, row) for position, row in parsed if position not in broken], names)
+            sound = []
+            for position, row in parsed:
+                if _is_text(map(row.get, known)):
+                    sound.append(
+                        (position, {n: cell and cell.encode(errors="replace").decode() for n, cell in row.items()})
+                    )
+                else:
+                    rejects.append(Reject(source, position, NOT_TEXT, ""))
+            table = _table(sound, names)
         yield Chunk(table, rejects, header)
 
 
@@ -59,28 +72,36 @@ def _is_text(cells: Iterable[str | None]) -> bool:
     return not re.search("[\ud800-\udfff]", "".join(filter(None, cells)))
 
 
-def _has_own_names(head: str, wanted: Wanted) -> bool:
-    """Whether the file begins with records in Foreshock's own form, whose unknown fields are ignored."""
+def _own_names(head: str) -> list[str]:
+    """The first record's keys, if the file begins with Foreshock's own records, whose other keys are ignored."""
+    records = []
     for line in head.split("\n", 20)[:20]:
         with suppress(ValueError, RecursionError):
-            first = _DECODER.decode(line)
-            if isinstance(first, dict) and (rows := rows_of(first)):
-                names = set(filter(wanted, rows[0]))
-                return bool(names) and names <= first.keys() & FIELDS
-    return False
+            if isinstance(record := _DECODER.decode(line), dict) and (rows := rows_of(record)):
+                records.append((record, rows[0]))
+    if not records:
+        return []
+    first, row = records[0]
+    own = first.keys() & FIELDS
+    others = row.keys() - own
+    if not own or any(map(usual_fields, others)):
+        return []
+    is_typed = any(str(record.get("type")).lower() in TYPE.categories for record, _ in records)
+    return list(first) if is_typed or ("type" not in own and ("action" in own or not others)) else []
 
 
-def _record_lines(file: File) -> Iterator[Chunk]:
+def _record_lines(file: File, names: list[str]) -> Iterator[Chunk]:
     first = 1
     for text in file.whole_lines():
         data = text.encode(errors="surrogateescape")
         lines = count_byte(data, b"\n")
         if (fields := decode_plain_lines(data, lines)) is not None:
-            yield Chunk(fields.with_columns(pl.int_range(first, first + lines).alias(POSITION)), [], fields.columns)
+            table, rejects = fields.with_columns(pl.int_range(first, first + lines).alias(POSITION)), list[Reject]()
         else:
             filled = {number: line for number, line in enumerate(data.split(b"\n"), first) if line.strip()}
             fields, rejects = decode_fields(list(filled.values()), list(filled), file.name)
-            yield Chunk(fields.rename({"position": POSITION}), list(map(conceal, rejects)), fields.columns[1:])
+            table = fields.rename({"position": POSITION})
+        yield Chunk(table, list(map(conceal, rejects)), [*names, *table.drop(POSITION).columns], is_records=True)
         first += lines
 
 

@@ -10,7 +10,7 @@ from polars import col
 
 from foreshock.errors import ForeshockError
 from models.reviews.review import FINAL_VOTES_AGE_US
-from streams.files.checking import NoRecords, checked_batches
+from streams.files.checking import NoRecords, Run, checked_batches
 from streams.files.opening import expand, opened
 from streams.files.reading import ReadOptions
 from streams.files.sorting import ORDER, Piece, Shelf, Sorter
@@ -32,6 +32,8 @@ class History:
     rejects: Sequence[Reject] = ()
     #: What a person should know about how the files were read.
     notes: Sequence[str] = ()
+    #: Which columns were taken and which were left.
+    columns: Sequence[str] = ()
 
     @cached_property
     def records(self) -> pl.DataFrame:
@@ -49,23 +51,23 @@ def read_history(
 
     A file that cannot be read is an error. With `set_aside`, it gives the records before its fault instead.
     """
-    reading = reading or ReadOptions()
-    timeline, notes = _Timeline(), list[str]()
+    timeline, run, unused = _Timeline(), Run(app_id, reading or ReadOptions()), list[NoRecords]()
     for path in expand(paths):
         try:
-            with opened(path, reading.encoding) as file:
-                timeline.add_file(file.name, checked_batches(file, app_id, reading, notes))
+            with opened(path, run.reading.encoding) as file:
+                timeline.add_file(file.name, checked_batches(file, run))
         except ForeshockError as error:
+            if isinstance(error, NoRecords) and (set_aside or path not in paths):
+                unused.append(error)
+                run.remarks.add(str(error))
+            elif not set_aside:
+                raise
             if set_aside:
                 set_aside(path, error)
-            elif isinstance(error, NoRecords) and path not in paths:
-                notes.append(f"{error}.")
-            else:
-                raise
     sorter = timeline.finish()
     if not sorter.height and not set_aside:
-        raise ForeshockError(f"no file in {', '.join(map(str, paths))} holds a record")
-    return History(sorter.frames, sorter.height, timeline.rejects, list(dict.fromkeys(notes)))
+        raise ForeshockError(f"no file in {', '.join(map(str, paths))} holds a record ({unused[0]})")
+    return History(sorter.frames, sorter.height, timeline.rejects, run.remarks.notes(), run.remarks.columns())
 
 
 def regrouped(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:

@@ -5,7 +5,8 @@ import re
 import polars as pl
 
 from foreshock.errors import ForeshockError
-from streams.files.columns import ROUNDED, Columns
+from streams.files.cells import ROUNDED
+from streams.files.columns import Columns
 from streams.files.reading import Chunk
 
 _TOO_LONG = r"^\d{16,}(\.0)?$|^\d(\.\d+)?e\+\d+$"

@@ -49,17 +49,18 @@ class File:
         return map(newlines.decode, texts)
 
     def whole_lines(self) -> Iterator[str]:
-        """The same, each ending with a line's end."""
-        rest = ""
+        """The same, each ending with a line's end. A last line that has none comes with those before it."""
+        lines, rest = "", ""
         for text in self.texts():
             end = text.rfind("\n") + 1
             if end:
-                yield rest + text[:end]
+                yield from filter(None, [lines])
+                lines = rest + text[:end]
             rest = text[end:] if end else rest + text
             if len(rest) > MAX_LINE_CHARS:
                 raise ForeshockError(f"{self.name} has a line of more than {MAX_LINE_CHARS:,} characters")
-        if rest:
-            yield rest + "\n"
+        if lines or rest:
+            yield lines + (rest and rest + "\n")
 
 
 def data_files(folder: Path) -> list[Path]:

@@ -14,8 +14,8 @@ from streams.records.checks import FIELDS
 POSITION = " position"  # No header can clash with it, as headers are trimmed.
 CHUNK_ROWS = 100_000
 
-# Whether the caller has a use for the column of this name.
-Wanted = Callable[[str], bool]
+# Whether the caller knows a column of this name. That is how a header is told from the rows around it.
+IsKnown = Callable[[str], bool]
 
 
 class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -40,10 +40,12 @@ class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
 
 
 class Chunk(NamedTuple):
-    """Some rows with their `POSITION`, the rows that could not be parsed, and the names of all columns, used or not."""
+    """Some rows with their `POSITION`, the rows that could not be parsed, and the names of all columns."""
 
     table: pl.DataFrame
     rejects: Sequence[Reject]
     header: Sequence[str]
     #: Gives the cells of `table` that are floating-point numbers, if it may have any. It may take a while.
     numbers: Callable[[], pl.DataFrame] | None = None
+    #: Whether the rows are records as a topic would carry them, so that no name or value needs a second look.
+    is_records: bool = False

@@ -1,4 +1,4 @@
-"""JSON values as flat rows. The stores' answers have the same shape saved in a file as they have live."""
+"""The stores' answers as flat rows. They have the same shape saved in a file as they have live."""
 
 import re
 from typing import Any
@@ -7,23 +7,6 @@ Row = dict[str, str | None]
 
 APP_STORE = {"store": "app_store", "platform": "ios"}
 GOOGLE_PLAY = {"store": "google_play", "platform": "android"}
-_WRAPPERS = ("reviews", "data", "records", "results", "items", "events", "rows")
-_PLAIN = {str, type(None)}
-
-
-def rows_of(value: Any) -> list[Row]:
-    """One record, or the records of a page."""
-    if not isinstance(value, dict):
-        raise ValueError("it is not an object")
-    if _PLAIN.issuperset(map(type, value.values())) and value.get("type") != "customerReviews":
-        return [value]
-    if isinstance(value.get("feed"), dict):
-        return feed_rows(value["feed"])
-    for name in _WRAPPERS:
-        # An analytics event has `items` of its own.
-        if isinstance(items := value.get(name), list) and "event_name" not in value and "type" not in value:
-            return [_row(item) for item in items]
-    return [_row(value)]
 
 
 def feed_rows(feed: dict[str, Any]) -> list[Row]:
@@ -66,29 +49,20 @@ def play_row(item: Any) -> Row:
     }
 
 
-def _row(item: Any) -> Row:
-    if not isinstance(item, dict):
-        return {}
+def store_row(item: dict[str, Any]) -> Row | None:
+    """None unless it is a review in the shape of one of the stores."""
     if item.get("type") == "customerReviews":
         return connect_row(item)
     if "reviewId" in item and isinstance(item.get("comments"), list):
         return play_row(item)
-    if isinstance(item.get("im:rating"), dict):
-        return _feed_row(item)
-    row: Row = {}
-    for name, value in item.items():
-        if isinstance(value, dict):
-            row |= {f"{name}.{inner}": _cell(cell) for inner, cell in value.items()}
-        else:
-            row[name] = _cell(value)
-    return row
+    return _feed_row(item) if isinstance(item.get("im:rating"), dict) else None
 
 
 def _at(value: Any, *path: str) -> str | None:
     for name in path:
         value = value.get(name) if isinstance(value, dict) else None
-    return _cell(value)
+    return cell_of(value)
 
 
-def _cell(value: Any) -> str | None:
+def cell_of(value: Any) -> str | None:
     return None if value is None or isinstance(value, dict | list) else str(value)

@@ -10,9 +10,9 @@ from zipfile import BadZipFile, ZipFile
 import polars as pl
 
 from foreshock.errors import ForeshockError
-from streams.files.delimited import HEADER_ROWS, find_header, name_columns
+from streams.files.delimited import HEADER_ROWS, find_header, name_columns, require_header
 from streams.files.opening import File, limit_unpacked
-from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, Wanted
+from streams.files.reading import CHUNK_ROWS, POSITION, Chunk, IsKnown
 
 # Each is above a full sheet of a store's export: a million rows of 16 columns.
 MAX_UNPACKED_BYTES = 1 << 30
@@ -20,7 +20,7 @@ MAX_CELLS = 50_000_000
 _LAST_CELL = re.compile(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
-def workbook_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
+def workbook_chunks(file: File, is_known: IsKnown) -> Iterator[Chunk]:
     """Every sheet that has three known columns, or else the best, so that a sheet of notes is passed over."""
     import fastexcel
 
@@ -33,19 +33,18 @@ def workbook_chunks(file: File, wanted: Wanted) -> Iterator[Chunk]:
         sheets = {name: sheet.fill_null("") for name in book.sheet_names if (sheet := load(name, "string")).height}
     except (BadZipFile, RuntimeError, fastexcel.FastExcelError):  # RuntimeError is zipfile's for a password.
         raise ForeshockError(f"{file.name} is no Excel workbook: if it is a zip archive, unpack it first") from None
-    headers = [find_header(sheet.head(HEADER_ROWS).rows(), wanted) for sheet in sheets.values()]
+    headers = [find_header(sheet.head(HEADER_ROWS).rows(), is_known) for sheet in sheets.values()]
     for (name, sheet), (fit, row) in zip(sheets.items(), headers, strict=True):
         if fit >= min(3, max(headers)[0]):
+            require_header(file.name, sheet.row(row), fit)
             # Read as booleans, numbers have a value and text has none.
-            yield from _sheet_chunks(sheet, cache(partial(load, name, "boolean")), row, wanted)
+            yield from _sheet_chunks(sheet, cache(partial(load, name, "boolean")), row)
 
 
-def _sheet_chunks(
-    sheet: pl.DataFrame, number_marks: Callable[[], pl.DataFrame], header_row: int, wanted: Wanted
-) -> Iterator[Chunk]:
+def _sheet_chunks(sheet: pl.DataFrame, number_marks: Callable[[], pl.DataFrame], header_row: int) -> Iterator[Chunk]:
     def named(cells: pl.DataFrame, start: int) -> Chunk:
         positions = pl.int_range(start + 1, start + 1 + cells.height).alias(POSITION)
-        return name_columns(cells.with_columns(positions), [], sheet.row(header_row), wanted)
+        return name_columns(cells.with_columns(positions), [], sheet.row(header_row))
 
     def numbers(start: int) -> pl.DataFrame:
         pairs = zip(sheet.slice(start, CHUNK_ROWS), number_marks().slice(start, CHUNK_ROWS), strict=True)

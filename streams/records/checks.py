@@ -1,13 +1,13 @@
 """Turn raw fields into typed records, or say why not."""
 
 from collections.abc import Callable, Iterator
-from hashlib import blake2b
 
 import polars as pl
 from polars import col
 
 from models.time import DAY_US, SECOND_US
 from streams.records.batch import ACTION, SCHEMA, TYPE, Batch, Reject
+from streams.records.identity import with_review_ids
 from streams.records.times import parse_times_us
 
 MAX_RECORD_BYTES = 1 << 20
@@ -180,15 +180,3 @@ def _conform(typed: pl.DataFrame, source: str) -> pl.DataFrame:
     }
     columns = {name: derived[name] if name in derived else field(name.removesuffix("_us")) for name in SCHEMA}
     return typed.with_columns(**{name: value.cast(SCHEMA[name]) for name, value in columns.items()}).select(*SCHEMA)
-
-
-def with_review_ids(records: pl.DataFrame) -> pl.DataFrame:
-    """A review that has no id gets one from its app, time, rating and text."""
-    rows = ((records["type"] == "review") & records["review_id"].is_null()).arg_true()
-    if rows.is_empty():
-        return records
-    identities = records[rows].select(
-        pl.concat_str("app_id", "posted_at_us", "rating", col("text").fill_null(""), separator="\0")
-    )
-    ids = [blake2b(identity.encode(), digest_size=12).hexdigest() for identity in identities.to_series()]
-    return records.with_columns(records["review_id"].scatter(rows, ids))

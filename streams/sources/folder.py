@@ -1,6 +1,7 @@
 """A folder that scheduled exports are saved into."""
 
 import asyncio
+import logging
 import os
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
@@ -18,6 +19,8 @@ from streams.pipeline.replay import batches
 from streams.records import Batch
 from streams.sources import config
 from streams.sources.base import SourceError, Step, in_thread
+
+log = logging.getLogger(__name__)
 
 # A file that changed more recently may still be being written.
 _SETTLED_US = 10 * SECOND_US
@@ -75,7 +78,10 @@ class Folder:
 
         if fresh:
             paths = list(map(_path, fresh))
-            yield from batches(read_history(paths, self.config.app_id, self.config.reading, set_aside))
+            history = read_history(paths, self.config.app_id, self.config.reading, set_aside)
+            for remark in (*history.columns, *history.notes):
+                log.info("%s", remark)
+            yield from batches(history)
 
     def _files(self) -> dict[bytes, _Version]:
         """By name, as bytes, since a file's name need not be text."""

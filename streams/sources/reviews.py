@@ -17,7 +17,7 @@ from models.time import DAY_US, HOUR_US, rfc3339
 from streams.files.checking import check_rows
 from streams.files.shapes import Row
 from streams.records import Batch, split_votes
-from streams.records.checks import with_review_ids
+from streams.records.identity import NUMBERED_ID, with_review_ids
 from streams.sources.base import SourceError, Step
 from streams.sources.config import Polled
 from streams.sources.http import TIMEOUT_S, Caller, Signer
@@ -158,6 +158,7 @@ class ReviewSource(ABC):
 def known_by_content(frames: Iterable[pl.DataFrame], app_ids: Collection[str]) -> Iterator[pl.DataFrame]:
     """Give a history's App Store reviews of these apps, with their edits and counts, the live sources' ids."""
     is_apples = col("store").eq_missing("app_store") | col("review_id").str.contains(r"^\d{9,}$")
+    is_apples &= ~col("review_id").str.contains(NUMBERED_ID)
     key, ids = pl.concat_str("app_id", "review_id", separator="\0"), dict[str, str]()
     for records in frames:
         reviews = records.filter(col("app_id").is_in(app_ids), is_apples, type="review")

@@ -238,8 +238,8 @@ def test_the_order_of_day_and_month_comes_from_the_file_or_the_option(read, monk
 def test_only_times_with_no_zone_take_the_given_one(read):
     history = read(dated(at(), "2026-03-29 02:30:00", "2026-10-25 02:30:00", "1772409600"), timezone="Europe/Berlin")
     assert times(history) == [at(), "2026-03-29T01:30:00Z", "2026-10-25T00:30:00Z", at()]
-    assert "Europe/Berlin" in history.notes[0]
-    assert not read(dated(at())).notes
+    assert "Europe/Berlin" in history.notes[-1]
+    assert "no zone" not in str(read(dated(at())).notes)
 
 
 def test_columns_and_encoding_can_be_named(read):
@@ -277,7 +277,7 @@ def test_folders_and_gzip(tmp_path):
     for name in "quiet.csv", "notes.md", "._b.jsonl":
         (tmp_path / name).write_text("date,rating\n")
     history = read_history([tmp_path], APP)
-    assert (times(history), history.notes) == ([at(), at(days=1)], [f"{tmp_path}/quiet.csv holds no records."])
+    assert (times(history), history.notes[-1]) == ([at(), at(days=1)], f"{tmp_path}/quiet.csv holds no records.")
 
 
 def test_standard_input_and_the_reading_options(tmp_path):
@@ -295,10 +295,10 @@ def test_standard_input_and_the_reading_options(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", b"when,rating\n2026-01-01,1\n", "--column posted_at=NAME; its columns are 'when, rating'"),
+        ("a.csv", b"x,y,rating\n2026-01-01,2026-02-01,1\n", "posted_at=NAME; its columns are 'x', 'y', 'rating'"),
         ("a.csv", b"Date,Package name,Daily Device Installs\n2026-01-01,a,1\n", "daily totals"),
         ("a.csv", b"date,rating\n", "holds no records"),
-        ("a.csv", b"<html><p>Sign in</p>\n<p>now</p></html>", "no usable record"),
+        ("a.csv", b"<html><p>Sign in</p>\n<p>now</p></html>", "a web page"),
         ("a.csv", bytes(range(256)) * 20, "no usable record"),
         ("a.csv.gz", gzip.compress(b"date,rating\n" * 999, mtime=0)[:-12], "cannot read"),
         ("a.xlsx", b"PK\x03\x04 and no more", "no Excel workbook"),
