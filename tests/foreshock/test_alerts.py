@@ -83,3 +83,10 @@ def test_a_replay_tries_the_settings_on_history(folder, settings, expected):
     general = "[reviews]\nprominent_per_week = 0\nfalse_warnings_per_year = 0.001\n"
     (folder / "foreshock.toml").write_text(general + settings)
     assert expected in run("replay", "in.jsonl", "--out", "out").output
+    assert ("Would have paged on 15 Mar 2026" in (folder / "out/report.html").read_text()) == ("pages 1" in expected)
+
+
+def test_a_report_says_why_a_critical_alert_would_not_have_paged(folder):
+    (folder / "foreshock.toml").write_text("[paging]\npages_per_day = 0\n")
+    run("replay", "in.jsonl", "--out", "out")
+    assert "would not have paged (held back until the day" in (folder / "out/report.html").read_text()

@@ -159,11 +159,14 @@ class Planner:
             alert.decision, alert.decided_at_us = decision, self.now_us
 
 
-def _turn(alert: Alert) -> tuple[bool, bool, bool, int, str]:
-    """Resolutions first, as they free the budget and end inhibitions. Of related alerts, the one that has a page on its
-    way keeps it, and else the earliest pages, unless it was inhibited so far."""
+def _turn(alert: Alert) -> tuple[bool, str, bool, bool, int, str]:
+    """Resolutions come first, as they end inhibitions, and pages before warnings.
+
+    Of related alerts, one that has a page on its way keeps it. Else the earliest pages, unless it was inhibited so far.
+    """
+    event = alert.event
     is_paging = any(d.wanted and d.wanted.severity == "critical" for d in alert.deliveries.values())
-    return alert.is_open, not is_paging, alert.decision == "related", alert.event.at_us, alert.id
+    return alert.is_open, event.severity, not is_paging, alert.decision == "related", event.at_us, alert.id
 
 
 def _charge(delivery: Delivery) -> Severity | None:
