@@ -4,14 +4,12 @@ The checks look only at what the destinations have received and at what people h
 """
 
 import json
+import random
 from collections import defaultdict
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import closing
 from typing import get_args
 
-from hypothesis import settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+import pytest
 from msgspec.structs import replace
 
 from foreshock import troubles
@@ -30,42 +28,56 @@ ROUTES = (
     Route("chat", ("android", "ios", "other"), takes_acknowledgements=True),
     Route("hook", ("other",)),
 )
-names = st.sampled_from([route.name for route in ROUTES])
-causes = st.sampled_from([None, "4.2", "4.3"])
-picks = st.integers(0, 99)
-some_are_open = precondition(lambda self: self.open)
+VERSIONS = None, "4.2", "4.2", "4.3"
 
 
-class Timeline(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.folder = TemporaryDirectory()
-        self.store = Store.scratch(Path(self.folder.name, "store.db"))
+class Timeline:
+    def __init__(self, store, seed):
+        self.store, self.random = store, random.Random(seed)
         self.now_us, self.count = 1_000 * DAY_US, 0
         self.routes = {route.name: route for route in ROUTES}
         self.open, self.history, self.acknowledged, self.muted = {}, set(), {}, defaultdict(int)
         self.behaviour = dict.fromkeys(self.routes, "works")
         #: What each destination shows now, by alert, and the pages among those that the monitor has had confirmed.
         self.shown, self.paged = defaultdict(dict), defaultdict(set)
-        self.in_flight = {}
+        #: For each alert, those that have been open beside it.
+        self.in_flight, self.company = {}, defaultdict(list)
         with self.store.transaction() as db:
             states.REVIEW_STATES.save(db, {app: ReviewState(reviews=1) for app in APPS})
         self.restart()
 
-    def teardown(self):
-        try:
-            self.behaviour = dict.fromkeys(self.routes, "works")
-            for _ in range(len(self.open)):
-                self.resolve(0)
-            self.wait(2 * MINUTE_US)
-            self.work()
-            assert not any(self.shown.values()), "an alert stays open at a destination"
-        finally:
-            self.store.close()
-            self.folder.cleanup()
+    def play(self, steps):
+        choose = self.random.choice
+        for _ in range(steps):
+            name = choose(list(self.routes))
+            moves = [
+                (5, self.fire, choose(APPS + APPS[:2] * 2), choose(get_args(Kind)), choose(["critical", "warning"])),
+                (4, self.work),
+                (3, self.send, name),
+                (2, self.wait, choose([2 * MINUTE_US, 2 * HOUR_US, 25 * HOUR_US])),
+                (1, self.change_behaviour, name, choose(["works", "works", "works", "is down", "refuses"])),
+                (0.3, self.replace_key, name),
+                (0.5, self.restart),
+                (bool(self.history), self.catch_up),
+            ]
+            if self.open:
+                event = choose(list(self.open.values()))
+                moves += [
+                    (3, self.escalate, event, choose(VERSIONS)),
+                    (len(self.open) / 2, self.resolve, event),
+                    (2, self.acknowledge_or_undo, event.id),
+                    (1, self.mute, choose([event.id, event.id, event.app_id]), choose([0, 1, 30])),
+                ]
+            [(_, move, *arguments)] = self.random.choices(moves, [weight for weight, *_ in moves])
+            move(*arguments)
+            self.only_what_has_arrived_counts_as_told()
 
-    def pick(self, number):
-        return list(self.open.values())[number % len(self.open)]
+    def end(self):
+        self.behaviour = dict.fromkeys(self.routes, "works")
+        for event in list(self.open.values()):
+            self.resolve(event)
+        self.wait(2 * MINUTE_US)
+        self.work()
 
     def save(self, event, lag_us=None):
         with self.store.transaction() as db, notification.changing(db, [event.app_id], self.now_us) as changes:
@@ -73,38 +85,30 @@ class Timeline(RuleBasedStateMachine):
             if lag_us is not None and (freshness := changes.alerts[event.id].freshness):
                 freshness.advance(self.now_us - lag_us, True, self.now_us)
 
-    @rule(
-        app=st.sampled_from(APPS),
-        kind=st.sampled_from(get_args(Kind)),
-        severity=st.sampled_from(["critical", "critical", "warning"]),
-        version=causes,
-        lag_days=st.sampled_from([0, 0, 0, 3.5, 30]),
-    )
-    def fire(self, app, kind, severity, version, lag_days):
+    def fire(self, app, kind, severity):
+        version, lag_days = self.random.choice(VERSIONS), self.random.choice([0, 0, 0, 0, 3.5, 30])
         self.count += 1
         lag_us, fields = int(lag_days * DAY_US), {"app_version": version}
         if kind == "source_silent":
             lag_us, fields = 0, {}
         event = fired(f"a{self.count}", self.now_us - lag_us, app, kind, severity, **fields)
-        self.open[event.id] = event
+        for other in self.open.values():
+            self.company[other.id].append(event)
+        self.company[event.id], self.open[event.id] = list(self.open.values()), event
         self.save(event, lag_us)
         if lag_us > 7 * DAY_US:
             self.history.add(event.id)
         elif lag_us:
             self.wait(MINUTE_US)
 
-    @precondition(lambda self: self.history)
-    @rule()
     def catch_up(self):
         alert_id = min(self.history)
         self.history.remove(alert_id)
         with self.store.transaction() as db, notification.changing(db, APPS, self.now_us) as changes:
             changes.alerts[alert_id].freshness.advance(self.now_us, True, self.now_us)
 
-    @some_are_open
-    @rule(number=picks, version=causes)
-    def escalate(self, number, version):
-        if (before := self.pick(number)).severity == "critical":
+    def escalate(self, before, version):
+        if before.severity == "critical":
             return
         is_same = before.kind == "source_silent" or version == before.evidence.app_version
         seen = before.evidence if is_same else evidence(before.kind, app_version=version)
@@ -113,55 +117,39 @@ class Timeline(RuleBasedStateMachine):
             self.acknowledged.pop(before.id, None)
         self.save(self.open[before.id])
 
-    @some_are_open
-    @rule(number=picks)
-    def resolve(self, number):
-        event = self.open.pop(self.pick(number).id)
+    def resolve(self, event):
+        del self.open[event.id]
         self.history.discard(event.id)
         self.save(then(event, self.now_us, status="resolved"))
 
-    @some_are_open
-    @rule(number=picks)
-    def acknowledge_or_undo(self, number):
-        alert_id = self.pick(number).id
+    def acknowledge_or_undo(self, alert_id):
         if self.acknowledged.pop(alert_id, None):
             triage.unacknowledge(self.store, alert_id, self.now_us)
         else:
             triage.acknowledge(self.store, alert_id, self.now_us)
             self.acknowledged[alert_id] = self.now_us
 
-    @some_are_open
-    @rule(number=picks, is_app=st.booleans(), hours=st.sampled_from([0, 1, 30]))
-    def mute(self, number, is_app, hours):
-        target = self.pick(number).app_id if is_app else self.pick(number).id
+    def mute(self, target, hours):
         self.muted[target] = self.now_us + hours * HOUR_US
         triage.mute(self.store, target, self.muted[target], self.now_us)
 
-    @rule(name=names, behaviour=st.sampled_from(["works", "works", "is down", "refuses"]))
     def change_behaviour(self, name, behaviour):
         self.behaviour[name] = behaviour
 
-    @rule(name=names)
     def replace_key(self, name):
         self.count += 1
         self.routes[name], self.behaviour[name] = replace(self.routes[name], fingerprint=str(self.count)), "works"
         self.shown[name], self.paged[name] = {}, set()
         self.restart()
 
-    @rule()
     def restart(self):
         """A message that was on its way has arrived, and the monitor will never know."""
         self.in_flight = {}
-        register(self.store, *self.routes.values(), now_us=self.now_us, products=PRODUCT, pages_per_day=3)
+        register(self.store, *self.routes.values(), now_us=self.now_us, products=PRODUCT, pages_per_day=6)
 
-    @rule(span_us=st.sampled_from([2 * MINUTE_US, 2 * HOUR_US, 25 * HOUR_US]))
     def wait(self, span_us):
         self.now_us += span_us
         notification.reconcile(self.store, self.now_us)
-
-    @rule(name=names)
-    def start_sending(self, name):
-        self.send(name)
 
     def send(self, name):
         """One try, whose answer is still to come. Say whether there was anything to send."""
@@ -201,14 +189,13 @@ class Timeline(RuleBasedStateMachine):
             assert alert_id not in self.paged[name], "a second page for one alert"
             assert alert_id not in self.acknowledged, "an acknowledged alert paged"
             # Unless its detector has raised another alert, which is then a further rise or a new cause.
-            has_sibling = any(self.is_sibling(event, other) for other in self.every_event())
             for other in self.paged[name] & self.open.keys():
+                has_sibling = any(self.is_sibling(event, beside) for beside in self.company[other])
                 assert has_sibling or not self.is_same_release(event, self.open[other]), (
                     "a second page for one incident"
                 )
         shown[alert_id] = message["severity"]
 
-    @rule()
     def work(self):
         """Let every courier do what it can, and hold the invariant."""
         while any([self.send(name) for name in self.routes]):  # noqa: C419 (each must have its turn)
@@ -230,16 +217,11 @@ class Timeline(RuleBasedStateMachine):
                 is_covered = any(page.id == event.id or self.may_be_related(event, page) for page in pages)
                 assert is_covered or is_unpaged or any(trouble.summary.startswith(name) for trouble in loud)
 
-    @invariant()
     def only_what_has_arrived_counts_as_told(self):
         with self.store.reading() as db:
             for alert in alerts.all_open(db):
                 for name, delivery in alert.deliveries.items():
                     assert not delivery.known(self.routes[name].fingerprint) or alert.id in self.shown[name]
-
-    def every_event(self):
-        with self.store.reading() as db:
-            return [alert.event for alert in alerts.newest(db, None, None, 999)]
 
     def is_muted(self, event):
         return max(self.muted[event.id], self.muted[event.app_id]) > self.now_us
@@ -260,5 +242,11 @@ class Timeline(RuleBasedStateMachine):
         return self.may_be_related(a, b) and is_fault and len(versions) == 1 and None not in versions
 
 
-TestTimeline = Timeline.TestCase
-TestTimeline.settings = settings(max_examples=60, stateful_step_count=60)
+@pytest.mark.parametrize("seed", range(12))
+def test_no_page_is_lost_and_none_comes_twice(tmp_path, seed):
+    with closing(Store.scratch(tmp_path / "store.db")) as store:
+        timeline = Timeline(store, seed)
+        timeline.play(steps=250)
+        assert any(timeline.paged.values())
+        timeline.end()
+    assert not any(timeline.shown.values()), "an alert stays open at a destination"
