@@ -3,7 +3,7 @@
 The banner, the Health page, the API, the metrics, the log, the heartbeat and `check` all read this one list.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -11,6 +11,8 @@ from msgspec import Struct
 from sqlalchemy import Connection
 
 from foreshock.times import moment, moment_if_any
+from models.alerts.paging.policy import Route
+from models.time import MINUTE_US
 from models.wording import counted
 from streams.alerting import notification
 from streams.pipeline.live import WriteFailure
@@ -18,6 +20,8 @@ from streams.sources.health import source_health
 from streams.store import alerts, browsing, intake, outbox, rejects
 
 TroubleKind = Literal["stalled", "cannot_write", "no_destination", "destination", "unpaged", "rejects", "source"]
+
+_OVERDUE_US = 10 * MINUTE_US
 
 
 class Trouble(Struct, frozen=True):
@@ -49,12 +53,22 @@ def of_worker(is_progressing: bool, waiting_records: int, failure: WriteFailure 
 
 def of_store(db: Connection, source_names: Collection[str] | None, now_us: int) -> Iterator[Trouble]:
     """The worst first."""
-    yield from _of_routing(db)
-    yield from _of_destinations(db)
-    if run := intake.mostly_rejected(db, now_us):
+    registered = notification.registered(db)
+    if registered:
+        yield from _of_routing(db, registered)
+    yield from _of_destinations(db, registered.routing.routes if registered else (), now_us)
+    if found := intake.mostly_rejected(db, now_us):
+        stream, run = found
         latest = "".join(f", the latest because {reject.reason}" for reject in rejects.newest(db, 1))
         detail, remedy = f"{run.rejected:,} of {run.records:,}{latest}", "Mend what sends them, and send them again."
-        yield Trouble("rejects", "most records are rejected", run.rejected, moment(run.since_us), detail, remedy)
+        yield Trouble(
+            "rejects",
+            f"most {stream.replace('-', ' ') or 'records'} are rejected",
+            run.rejected,
+            moment(run.since_us),
+            detail,
+            remedy,
+        )
     for source in source_health(db, source_names):
         if source.failures:
             detail, since = f"{counted(source.failures, 'poll')} failed ({source.error})", source.succeeded_at_us
@@ -67,9 +81,7 @@ def of_store(db: Connection, source_names: Collection[str] | None, now_us: int) 
         yield Trouble("source", summary, source.failures, moment(since or source.started_at_us), detail, remedy)
 
 
-def _of_routing(db: Connection) -> Iterator[Trouble]:
-    if not (registered := notification.registered(db)):
-        return
+def _of_routing(db: Connection, registered: notification.Registered) -> Iterator[Trouble]:
     if not registered.routing.routes and registered.routing.policy.watch:
         firing = browsing.firing_counts(db).total()
         detail = f"alerts reach nobody ({firing:,} firing)"
@@ -86,7 +98,7 @@ def _of_routing(db: Connection) -> Iterator[Trouble]:
         )
 
 
-def _of_destinations(db: Connection) -> Iterator[Trouble]:
+def _of_destinations(db: Connection, routes: Sequence[Route], now_us: int) -> Iterator[Trouble]:
     for own in outbox.health(db):
         if own.failing_since_us:
             summary, remedy = f"{own.name} is failing", "It is tried again until it answers."
@@ -95,3 +107,8 @@ def _of_destinations(db: Connection) -> Iterator[Trouble]:
                 remedy = "Mend its URL or key, and restart: what still fires is then sent."
             detail = f"{counted(own.waiting, 'message')} waiting ({own.error})"
             yield Trouble("destination", summary, own.waiting, moment_if_any(own.failing_since_us), detail, remedy)
+        elif any(route.name == own.name for route in routes) and (
+            since_us := outbox.queued_before(db, own.name, now_us - _OVERDUE_US)
+        ):
+            detail, remedy = f"{counted(own.waiting, 'message')} waiting", "Run a worker whose settings name it."
+            yield Trouble("destination", f"{own.name} is not served", own.waiting, moment(since_us), detail, remedy)

@@ -32,7 +32,10 @@ groups:
           summary: "The worker {{ $labels.instance }} cannot write to the store, so it takes no records. Check the disk."
 
       - alert: ForeshockCannotPage
-        expr: max by (kind) (foreshock_troubles{kind=~"no_destination|unpaged"}) > 0
+        # A destination that fails has a rule of its own. One that no worker serves has not failed.
+        expr: |
+          max by (kind) (foreshock_troubles{kind=~"no_destination|unpaged"}) > 0
+          or max by (kind) (foreshock_troubles{kind="destination"}) > 0 unless on () min(foreshock_destination_up) == 0
         for: 2m
         labels: {severity: critical}
         annotations:

@@ -3,11 +3,12 @@
 import asyncio
 import html
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 from foreshock.notify.channel import Channel
 from foreshock.notify.notice import Notice
 from foreshock.times import microseconds
+from models.alerts.lifecycle import Severity
 from models.time import HOUR_US, rfc3339
 from streams.clock import now_us
 from streams.store import Store, alerts
@@ -23,7 +24,8 @@ class Alertmanager(Channel):
     async def tell(self, notice: Notice) -> None:
         # Routes there need the severity as a label, so a page is another alert than the warning that it outgrows.
         severity = notice.record["severity"]
-        ended = ["warning"] if severity == "critical" else []
+        outgrown = ["warning"] if severity == "critical" else []
+        ended = outgrown if notice.is_firing else [other for other in get_args(Severity) if other != severity]
         await self._post([*(_alert(notice, s, False) for s in ended), _alert(notice, severity, notice.is_firing)])
 
     async def remind(self, store: Store) -> None:

@@ -84,6 +84,9 @@ def _confirm(changes: AlertChanges, alert: Alert, destination: str, message: Mes
     else:
         what = "the acknowledgement" if sent.is_acknowledged else "the end of the acknowledgement"
     changes.log(alert, "delivered", f"{what} to {destination}", destination=destination, charge=message.charge)
+    if not delivery.is_waiting:
+        # It was withdrawn while on its way, so the planner has something to undo.
+        delivery.wanted = sent
     delivery.confirmed = sent
 
 

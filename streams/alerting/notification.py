@@ -114,7 +114,7 @@ class AlertChanges:
         alert_log.append(self._db, self._entries)
         self._entries = []
         for due in self.plan():
-            outbox.replace(self._db, due)
+            outbox.replace(self._db, due, self.now_us)
         alerts.save(self._db, self.changed())
         alert_log.append(self._db, self._entries)
 

@@ -24,6 +24,8 @@ class Stream(Generic[State]):
     process: Callable[[BatchContext, pl.DataFrame, dict[str, State]], Outcome]
     #: The memory that a record takes, where an app event is 1. A replay sizes its batches by it.
     weight: int
+    #: A field by which a reject is counted as one of its records, however little else of that could be read.
+    known_by: str
 
     @property
     def name(self) -> str:
@@ -33,8 +35,10 @@ class Stream(Generic[State]):
 
 # A transaction locks its apps in this order, so that workers cannot deadlock.
 _TABLE: list[Stream[Any]] = [
-    Stream(record_types=("review", "votes"), states=REVIEW_STATES, process=process_reviews, weight=8),
-    Stream(record_types=("app_event",), states=EVENT_STATES, process=process_events, weight=1),
+    Stream(
+        record_types=("review", "votes"), states=REVIEW_STATES, process=process_reviews, weight=8, known_by="rating"
+    ),
+    Stream(record_types=("app_event",), states=EVENT_STATES, process=process_events, weight=1, known_by="action"),
 ]
 STREAMS = {stream.name: stream for stream in _TABLE}
 STREAM_OF_TYPE = {record_type: stream for stream in _TABLE for record_type in stream.record_types}

@@ -18,8 +18,8 @@ from streams.alerting import notification
 from streams.pipeline.context import BatchContext
 from streams.pipeline.outcome import Outcome
 from streams.pipeline.parallel import WorkerPool
-from streams.pipeline.table import Output, by_stream
-from streams.records import Batch, Reject, privacy
+from streams.pipeline.table import STREAMS, Output, by_stream
+from streams.records import Batch, Reject, Tally, privacy
 from streams.store import Store, intake, outbox, positions, rejects
 
 
@@ -73,16 +73,17 @@ class Pipeline:
                 is_backfill=history,
             )
             outcome = Outcome(rejects=list(batch.rejects))
-            alerting = []
+            alerting, tallies = [], {}
             for stream, rows in by_stream(batch.records):
                 apps = stream.states.lock(db, rows["app_id"].unique())
-                outcome += stream.process(context, rows, apps)
+                own = stream.process(context, rows, apps)
+                outcome, tallies[stream.name] = outcome + own, own.tally
                 stream.states.save(db, apps)
                 alerting += [(app_id, state) for app_id, state in apps.items() if state.alerts.open]
             self._save_alerts(db, outcome.alerts, alerting, received_at_us, history)
             self._save_outputs(db, outcome, [privacy.conceal(r, key) for r in outcome.rejects], received_at_us)
             if not history:
-                intake.count(db, outcome.tally, received_at_us)
+                intake.count(db, _with_rejects(tallies, batch.rejects) | {intake.ALL: outcome.tally}, received_at_us)
         return outcome
 
     def save_alerts(self, db: Connection, events: Sequence[AlertEvent], now_us: int) -> None:
@@ -117,6 +118,14 @@ class Pipeline:
         rejects.save(db, refused, received_at_us)
         if topic := self.topics.get("dead-letters"):
             outbox.enqueue(db, topic, [""] * len(refused), [msgspec.json.encode(r) for r in refused])
+
+
+def _with_rejects(tallies: Mapping[str, Tally], undecoded: Sequence[Reject]) -> dict[str, Tally]:
+    """A flood of good app events must not hide that every review is rejected."""
+    return {
+        name: tallies.get(name, Tally()) + Tally(rejected=sum(f'"{stream.known_by}"' in r.record for r in undecoded))
+        for name, stream in STREAMS.items()
+    }
 
 
 def _advance(db: Connection, batch: Batch, span: Span) -> Batch:

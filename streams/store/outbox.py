@@ -48,14 +48,14 @@ def enqueue(db: Connection, destination: str, app_ids: Sequence[str], payloads: 
     bulk.insert(db, outbox, {"destination": [destination] * len(payloads), "app_id": app_ids, "payload": payloads})
 
 
-def replace(db: Connection, due: Due) -> None:
+def replace(db: Connection, due: Due, now_us: int) -> None:
     """An alert's newest state takes the place of what still waits of it."""
     alert = due.alert
     db.execute(delete(outbox).where(outbox.c.destination == due.destination, outbox.c.alert_id == alert.id))
     if due.message:
         row = {"destination": due.destination, "app_id": alert.event.app_id, "alert_id": alert.id, "charge": due.charge}
         payload, notification = msgspec.json.encode(due.message), msgspec.to_builtins(due.notification)
-        db.execute(insert(outbox), row | {"payload": payload, "notification": notification})
+        db.execute(insert(outbox), row | {"payload": payload, "notification": notification, "queued_at_us": now_us})
     elif not waiting(db, due.destination, 1):
         # With nothing left to try, one that was only down would count as failing until its next message.
         state = health_of(db, due.destination)
@@ -82,6 +82,13 @@ def charges(db: Connection, destinations: Iterable[str]) -> Spent:
 def note_failure(db: Connection, message: Message, refused_at_us: int | None, retry_at_us: int | None) -> None:
     changes = {"failures": (message.failures or 0) + 1, "refused_at_us": refused_at_us, "retry_at_us": retry_at_us}
     db.execute(update(outbox).where(outbox.c.id == message.id), changes)
+
+
+def queued_before(db: Connection, destination: str, before_us: int) -> int | None:
+    """When the oldest message to people was queued, if that was before a time."""
+    own = (outbox.c.destination == destination) & (outbox.c.queued_at_us < before_us)
+    oldest_us: int | None = db.scalar(select(func.min(outbox.c.queued_at_us)).where(own))
+    return oldest_us
 
 
 def has_refused(db: Connection, destination: str) -> bool:

@@ -147,7 +147,8 @@ mutes = Table(
 intake = Table(
     "intake",
     metadata,
-    Column("slot_us", BigInteger, primary_key=True, autoincrement=False),
+    Column("slot_us", BigInteger, primary_key=True),
+    Column("stream", Text, primary_key=True),
     *(Column(name, BigInteger, nullable=False) for name in ("records", "rejected")),
 )
 
@@ -174,6 +175,7 @@ outbox = Table(
     Column("alert_id", Text),
     Column("notification", JSON(none_as_null=True)),
     Column("charge", Text),
+    Column("queued_at_us", BigInteger),
     Column("failures", Integer),
     Column("refused_at_us", BigInteger),
     Column("retry_at_us", BigInteger),

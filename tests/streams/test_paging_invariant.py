@@ -203,6 +203,8 @@ class Timeline:
         with self.store.reading() as db:
             loud = list(troubles.of_store(db, (), self.now_us))
             decisions = {alert.id: alert.decision for alert in alerts.all_open(db)}
+            waited_for = {name for alert in alerts.all_open(db) for name in alert.waiting_for}
+        assert all(any(trouble.summary.startswith(name) for trouble in loud) for name in waited_for)
         for event in self.open.values():
             is_silenced = self.is_muted(event) or event.id in self.acknowledged
             if event.severity == "warning" or event.id in self.history or is_silenced:

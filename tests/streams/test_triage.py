@@ -7,18 +7,20 @@ from functools import partial
 
 import pytest
 
+from foreshock import troubles
 from foreshock.errors import ForeshockError
 from foreshock.web.views.reviews import issues_of
 from models.alerts.paging.freshness import SETTLING_US
 from models.detectors.review_spike import ReviewRules
 from models.time import DAY_US, HOUR_US, MINUTE_US
 from streams.alerting import notification, triage
+from streams.alerting.confirmation import note_delivery
 from streams.pipeline.transaction import Pipeline
 from streams.records import Batch, decode_json
-from streams.store import alert_log, alerts, issues, statistics
+from streams.store import alert_log, alerts, issues, outbox, statistics
 from tests.alerts import CHAT, PAGER, evidence, fired, register, save, take, then
 from tests.complaints import CAMERA, EVERYDAY, LOGIN, START_US, in_time, records, written
-from tests.records import APP
+from tests.records import APP, event, review
 
 
 class Office:
@@ -153,7 +155,7 @@ def test_an_acknowledgement_covers_only_the_prompt_escalation_of_the_same_cause(
 
 
 def test_an_outage_pages_after_a_mild_warning_was_acknowledged(office):
-    warning = next(event for review in written(EVERYDAY, 10, 0.5, 70) for event in office.feed([review]))
+    warning = next(raised for one in written(EVERYDAY, 10, 0.5, 70) for raised in office.feed([one]))
     assert (warning.severity, warning.evidence.scope) == ("warning", "app")
     triage.acknowledge(office.store, warning.id, office.now_us)
     page = office.feed(written(CAMERA, 10.5, 2 / 24, 600))[0]
@@ -189,7 +191,7 @@ def test_a_resolved_alert_ends_everywhere_and_its_tail_does_not_fire_again(offic
 
 def test_a_rise_that_goes_on_after_it_was_resolved_pages_again(office):
     reviews = written(LOGIN, 10, 0.1, 1_400)
-    page = next(event for review in reviews for event in office.feed([review]) if event.severity == "critical")
+    page = next(raised for one in reviews for raised in office.feed([one]) if raised.severity == "critical")
     triage.resolve(office.store, page.id, office.now_us)
     [again] = office.feed(reviews)
     assert (page.evidence.observed < 8, again.at_us - page.at_us < HOUR_US) == (True, True)
@@ -284,3 +286,52 @@ def test_merged_issues_share_their_complaints_past_and_future_under_the_given_na
     assert [len(office.read(issues.complaints, APP, name, 99)) for name in (source, target)] == [0, 25]
     with pytest.raises(ForeshockError, match="one issue already"):
         triage.merge(office.store, APP, target, source, office.now_us)
+
+
+def test_undoing_an_acknowledgement_that_is_on_its_way_reaches_the_destination(office):
+    page = office.burst()[-1]
+    office.got("pager")
+    triage.acknowledge(office.store, page.id, office.now_us)
+    on_its_way = office.read(outbox.waiting, "pager", 1)
+    triage.unacknowledge(office.store, page.id, office.now_us)
+    with office.store.transaction() as db:
+        note_delivery(db, outbox.health_of(db, "pager"), on_its_way, office.now_us)
+    assert office.got("pager")[-1] == (page.id, "unacknowledged")
+
+
+def test_a_feed_that_is_always_weeks_late_pages_once_it_has_kept_coming(office):
+    page = office.burst(late_days=20)[-1]
+    office.wait(HOUR_US)
+    assert office.got("pager") == []
+    office.burst(day=10.5, late_days=20)
+    office.wait(SETTLING_US)
+    assert office.got("pager") == [(page.id, "critical")]
+
+
+def summaries(office):
+    return [trouble.summary for trouble in office.read(lambda db: list(troubles.of_store(db, (), office.now_us)))]
+
+
+def test_a_page_that_no_worker_delivers_is_a_trouble(office):
+    office.burst()
+    office.got("chat")
+    office.wait(HOUR_US)
+    assert summaries(office) == ["pager is not served"]
+
+
+@pytest.mark.parametrize(
+    ("slots", "expected"),
+    [
+        ([[review(rating=9)] * 500 + [event(device_id=str(n)) for n in range(600)]], ["most reviews are rejected"]),
+        ([[review(rating=9)], *[[review()] * 5] * 4] * 12, []),
+        ([[{"what": "ever"}] * 30, [review()] * 5], ["most records are rejected"]),
+        ([[review(rating=9)] * 30, [review()] * 30], []),
+    ],
+    ids=["one stream", "a few", "not yet mended", "mended"],
+)
+def test_rejects_are_a_trouble_while_they_are_most_of_a_stream(office, slots, expected):
+    for slot in slots:
+        office.now_us += 5 * MINUTE_US
+        values = [json.dumps(record).encode() for record in slot]
+        office.pipeline.process(decode_json(values, range(len(values)), "test"), office.now_us)
+    assert summaries(office) == expected

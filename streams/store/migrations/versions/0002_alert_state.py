@@ -92,13 +92,15 @@ def _create_tables() -> tuple[sa.Table, sa.Table, sa.Table]:
     )
     op.create_table(
         "intake",
-        sa.Column("slot_us", sa.BigInteger(), primary_key=True, autoincrement=False),
+        sa.Column("slot_us", sa.BigInteger(), primary_key=True),
+        sa.Column("stream", sa.Text(), primary_key=True),
         *required(sa.BigInteger(), "records", "rejected"),
     )
     added: dict[str, Any] = {
         "alert_id": sa.Text(),
         "notification": sa.JSON(),
         "charge": sa.Text(),
+        "queued_at_us": sa.BigInteger(),
         "failures": sa.Integer(),
         "refused_at_us": sa.BigInteger(),
         "retry_at_us": sa.BigInteger(),
