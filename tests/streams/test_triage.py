@@ -303,7 +303,7 @@ def test_a_feed_that_is_always_weeks_late_pages_once_it_has_kept_coming(office):
     page = office.burst(late_days=20)[-1]
     office.wait(HOUR_US)
     assert office.got("pager") == []
-    office.burst(day=10.5, late_days=20)
+    office.feed(written(LOGIN, 10.1, 0.4, 100), late_days=20)
     office.wait(SETTLING_US)
     assert office.got("pager") == [(page.id, "critical")]
 
