@@ -3,7 +3,7 @@
 from typing import Annotated
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from models.alerts.lifecycle import Severity
 from streams.files.reading import ReadOptions
@@ -33,6 +33,7 @@ class _Remote(Polled, frozen=True, kw_only=True):
         url = urlsplit(self.url)
         if url.scheme != "https" and (url.scheme, url.hostname) not in (("http", "127.0.0.1"), ("http", "localhost")):
             raise ValueError("url must start with https://, so that no token travels in the clear")
+        structs.force_setattr(self, "url", self.url.rstrip("/"))
 
 
 class GooglePlay(_Remote, frozen=True, kw_only=True):

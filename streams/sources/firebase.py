@@ -18,12 +18,14 @@ from streams.sources.base import SourceError, Step, in_thread
 from streams.sources.google import ServiceAccount
 from streams.sources.http import TIMEOUT_S
 
-# Events reach the export late, so each poll looks back a little, and some as far as the monitor still takes them.
-_OVERLAP_US = HOUR_US
+# A device uploads its events about once an hour, and the export takes a while more. Each poll looks back well past
+# that, and some as far as the monitor still takes events, for devices that were offline.
+_OVERLAP_US = 3 * HOUR_US
 _LONG_OVERLAP_US = LATENESS_US - HOUR_US
 _LONG_INTERVAL_US = 6 * HOUR_US
 _PAGE_ROWS = 20_000
 _QUERY_TIMEOUT_S = 600
+_RETRY_TIMEOUT_S = 120
 
 # A day is in both its intraday and its daily table for a while, hence DISTINCT.
 _QUERY = """
@@ -88,8 +90,9 @@ class Firebase:
             maximum_bytes_billed=int(self.config.max_gigabytes * 1e9),
             dry_run=dry_run,
         )
-        # The poller retries, where a person can see it.
-        patience = {"api_timeout": TIMEOUT_S, "wait_timeout": _QUERY_TIMEOUT_S, "retry": None, "job_retry": None}
+        # The client waits for a slow query by retrying, and a query that is begun anew is billed anew.
+        retry = None if dry_run else bigquery.DEFAULT_RETRY.with_timeout(_RETRY_TIMEOUT_S)
+        patience = {"api_timeout": TIMEOUT_S, "wait_timeout": _QUERY_TIMEOUT_S, "retry": retry, "job_retry": None}
         query = _QUERY.format(dataset=self.config.dataset, day=day)
         return client.query_and_wait(query, job_config=job, page_size=_PAGE_ROWS, **patience)
 
@@ -120,6 +123,7 @@ class Firebase:
 
 
 def _explained(error: Exception) -> SourceError:
+    error = getattr(error, "cause", None) or error  # The last of the retries.
     status = getattr(error, "code", None)
     reasons = {fault.get("reason") for fault in getattr(error, "errors", ()) if isinstance(fault, dict)}
     if reasons & {"rateLimitExceeded", "quotaExceeded"}:

@@ -3,16 +3,19 @@
 import asyncio
 import logging
 import os
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from foreshock.errors import ForeshockError
 from models.time import SECOND_US
-from streams.files import read_history
+from streams.files import ReadOptions, read_history
 from streams.files.checking import NoRecords
 from streams.files.opening import data_files
 from streams.pipeline.replay import batches
@@ -24,6 +27,15 @@ log = logging.getLogger(__name__)
 
 # A file that changed more recently may still be being written.
 _SETTLED_US = 10 * SECOND_US
+_FAULTS_EXPLAINED, _FAULTS_NAMED = 3, 20
+# The readers advise the flags of the commands that take files. A folder has a setting for each.
+_SETTINGS = {
+    r"--app\b": "app_id",
+    r"--column (\w+)=(NAME)?": r'reading.columns.\1 = "\2"',
+    r"--column\b": "reading.columns",
+    r"--(dates|encoding) (\w+-[\w-]+)": r'reading.\1 = "\2"',
+    rf"--({'|'.join(ReadOptions.__struct_fields__)})\b": r"reading.\1",
+}
 
 
 class _Version(Struct, frozen=True, array_like=True):
@@ -58,15 +70,19 @@ class Folder:
         read |= {name: files[name] for name in fresh if (name, files[name]) not in self._faults}
         yield Step(Batch(), msgspec.msgpack.encode(read))
         if self._faults:
-            raise SourceError(next(iter(self._faults.values())), lasting=True)
+            raise SourceError(self._trouble(), lasting=True)
 
     async def probe(self, now_us: int) -> str:
         files = await asyncio.to_thread(self._files)
         if not files:
             return "it holds no export yet"
         newest = _path(max(files, key=lambda name: files[name].modified_at_us))
-        with suppress(NoRecords):
+        try:
             await asyncio.to_thread(read_history, [newest], self.config.app_id, self.config.reading)
+        except NoRecords:
+            pass
+        except ForeshockError as error:
+            raise SourceError(_with_settings(str(error)), lasting=True) from None
         return f"{len(files):,} files, of which the newest can be read"
 
     def _batches(self, fresh: dict[bytes, _Version]) -> Iterator[Batch]:
@@ -74,14 +90,24 @@ class Folder:
 
         def set_aside(path: Path, error: ForeshockError) -> None:
             if not isinstance(error, NoRecords):
-                self._faults[bytes(path), fresh[bytes(path)]] = str(error)
+                self._faults[bytes(path), fresh[bytes(path)]] = fault = _with_settings(str(error))
+                log.warning("%s passes over a file: %s", self.name, fault)
 
         if fresh:
-            paths = list(map(_path, fresh))
-            history = read_history(paths, self.config.app_id, self.config.reading, set_aside)
+            history = read_history(list(map(_path, fresh)), self.config.app_id, self.config.reading, set_aside)
             for remark in (*history.columns, *history.notes):
-                log.info("%s", remark)
-            yield from batches(history)
+                log.info("%s", _with_settings(remark))
+            rejects = [structs.replace(reject, reason=_with_settings(reject.reason)) for reject in history.rejects]
+            yield from batches(replace(history, rejects=rejects))
+
+    def _trouble(self) -> str:
+        """Short enough for an alert. The log explains every file."""
+        faults = list(self._faults.values())
+        if len(faults) == 1:
+            return faults[0]
+        names = [Path(name.decode(errors="replace")).name for name, _ in self._faults]
+        listed = ", ".join(names[:_FAULTS_NAMED]) + (", ..." if names[_FAULTS_NAMED:] else "")
+        return f"{len(faults):,} files cannot be read ({listed}): {'. '.join(faults[:_FAULTS_EXPLAINED])}"
 
     def _files(self) -> dict[bytes, _Version]:
         """By name, as bytes, since a file's name need not be text."""
@@ -93,6 +119,17 @@ class Folder:
                 status = path.stat()
                 files[bytes(path)] = _Version(status.st_mtime_ns // 1_000, status.st_size)
         return files
+
+
+@lru_cache
+def _with_settings(advice: str) -> str:
+    """
+    >>> _with_settings("name its column with --column rating=NAME, or say --dates day-first (--timezone)")
+    'name its column with reading.columns.rating = "NAME", or say reading.dates = "day-first" (reading.timezone)'
+    """
+    for flag, setting in _SETTINGS.items():
+        advice = re.sub(rf"(?<=[ (]){flag}", setting, advice)
+    return advice
 
 
 def _path(name: bytes) -> Path:

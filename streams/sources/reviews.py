@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator
 from contextlib import asynccontextmanager
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 from zlib import crc32
 
 import httpx
@@ -29,6 +29,12 @@ _FULL_WALK_INTERVAL_US = HOUR_US
 _RESERVED_REQUESTS = 30
 
 _Part = TypeVar("_Part", list[Any], dict[str, Any])
+
+
+class Page(NamedTuple):
+    rows: list[Row]
+    #: The number of this or an earlier page that came empty, though it holds reviews.
+    missed: int | None = None
 
 
 class _Seen(Struct, array_like=True, gc=False):
@@ -68,11 +74,11 @@ class ReviewSource(ABC):
         self.signer: Signer | None = None
 
     @abstractmethod
-    def pages(self, caller: Caller) -> AsyncIterator[list[Row]]: ...
+    def pages(self, caller: Caller) -> AsyncIterator[Page]: ...
 
     async def probe(self, now_us: int) -> str:
         async with self._calling() as caller:
-            rows = await anext(self.pages(caller))
+            rows = (await anext(self.pages(caller))).rows
         return f"{len(rows)} reviews on its first page" if rows else "it answers, but lists no review"
 
     async def poll(self, position: bytes, now_us: int) -> AsyncIterator[Step]:
@@ -106,17 +112,25 @@ class ReviewSource(ABC):
         self, caller: Caller, state: _Position, listed: dict[str, Row], is_full: bool, allowed: int
     ) -> None:
         pages = stale_pages = 0
-        async for rows in self.pages(caller):
+        first_missed = None
+        async for rows, missed in self.pages(caller):
             pages += 1
+            first_missed = first_missed or missed
             page = {row["review_id"] or repr(_content(row)): row for row in rows}
-            # Stores repeat a page now and then, and a page token can lead round in a circle.
-            stale_pages = 0 if page.keys() - listed.keys() else stale_pages + 1
-            listed |= {key: row for key, row in page.items() if key not in listed}
-            has_news = any(_is_news(row, state.seen.get(key)) for key, row in page.items())
-            if pages == self.max_pages or stale_pages == 2 or not (is_full or has_news):
+            # An empty page says nothing of those behind it.
+            if page:
+                # Stores repeat a page now and then, and a page token can lead round in a circle.
+                stale_pages = 0 if page.keys() - listed.keys() else stale_pages + 1
+                listed |= {key: row for key, row in page.items() if key not in listed}
+                has_news = any(_is_news(row, state.seen.get(key)) for key, row in page.items())
+                if stale_pages == 2 or not (is_full or has_news):
+                    break
+            if pages == self.max_pages:
                 break
             if caller.requests >= allowed:
                 raise SourceError(f"{self.service} has more new reviews than this hour's quota can fetch")
+        if first_missed:
+            raise SourceError(f"{self.service} gave page {first_missed} empty, though it has more reviews")
         if state.seen and not listed and not self.may_be_empty:
             raise SourceError(f"{self.service} lists no reviews, though it did before")
 

@@ -1,23 +1,26 @@
 """The three ways to list an app's reviews: where the pages are, and how to sign in."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
-from itertools import count
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from models.time import SECOND_US
 from streams.clock import now_us
-from streams.files.shapes import Row, connect_row, feed_rows, play_row
+from streams.files.shapes import connect_row, feed_rows, play_row
 from streams.sources import config
 from streams.sources.base import SourceError
 from streams.sources.google import ServiceAccount
 from streams.sources.http import Caller
-from streams.sources.reviews import ReviewSource
+from streams.sources.reviews import Page, ReviewSource
 
 _APPLE_TOKEN_LIFE_S = 600
 # A quiet week at Play is an answer with nothing else in it.
 _PAGING = {"pageInfo", "tokenPagination"}
+_FEED_PAGE_REVIEWS = 50
+_INVITE = 'in Play Console invite the service account with the permission "Reply to reviews"'
 
 
 class GooglePlay(ReviewSource):
@@ -26,9 +29,9 @@ class GooglePlay(ReviewSource):
     requests_per_hour, max_pages = 190, 100
     keeps_ids = may_be_empty = True
     advice = {
-        401: "make a new key for the service account",
-        403: "enable the Google Play Android Developer API, and in Play Console invite the service account "
-        'with the permission "Reply to reviews"',
+        # Google has just signed the account in, so the key is sound.
+        401: f"{_INVITE}, which can take a day or two to work",
+        403: f"enable the Google Play Android Developer API, and {_INVITE}",
         404: "check the package name",
     }
 
@@ -38,11 +41,11 @@ class GooglePlay(ReviewSource):
         self._account = ServiceAccount(settings.key_file, "https://www.googleapis.com/auth/androidpublisher")
         self.signer = self._sign
 
-    async def pages(self, caller: Caller) -> AsyncIterator[list[Row]]:
+    async def pages(self, caller: Caller) -> AsyncIterator[Page]:
         after: dict[str, str] = {}
         while True:
             page = await caller.get(self._url, maxResults=100, **after)
-            yield list(map(play_row, self._part(page, "reviews", list, required=not page.keys() <= _PAGING)))
+            yield Page(list(map(play_row, self._part(page, "reviews", list, required=not page.keys() <= _PAGING))))
             if not (token := self._part(page, "tokenPagination", dict).get("nextPageToken")):
                 return
             after = {"token": token}
@@ -66,14 +69,14 @@ class AppStoreConnect(ReviewSource):
         self._settings = settings
         self.signer = self._sign
 
-    async def pages(self, caller: Caller) -> AsyncIterator[list[Row]]:
-        url = f"{self._settings.url}/v1/apps/{self._settings.apple_id}/customerReviews?sort=-createdDate&limit=200"
-        while url:
-            if not url.startswith(f"{self._settings.url}/"):
-                raise SourceError(f"{self.service} named a next page on another host, which must not get the token")
-            page = await caller.get(url)
-            yield list(map(connect_row, self._part(page, "data", list, required=True)))
-            url = str(self._part(page, "links", dict).get("next") or "")
+    async def pages(self, caller: Caller) -> AsyncIterator[Page]:
+        url = f"{self._settings.url}/v1/apps/{self._settings.apple_id}/customerReviews"
+        query = "sort=-createdDate&limit=200"
+        while query:
+            page = await caller.get(f"{url}?{query}")
+            yield Page(list(map(connect_row, self._part(page, "data", list, required=True))))
+            # Only the query is followed. The link names Apple's host even behind a proxy, and no other gets the token.
+            query = urlsplit(str(self._part(page, "links", dict).get("next") or "")).query
 
     async def _sign(self, renew: bool) -> str:
         import jwt
@@ -100,11 +103,27 @@ class AppStoreFeed(ReviewSource):
         self._settings = settings
         self._country = country
 
-    async def pages(self, caller: Caller) -> AsyncIterator[list[Row]]:
-        for number in count(1):
+    async def pages(self, caller: Caller) -> AsyncIterator[Page]:
+        """The feed's cache gives some pages falsely empty, so an empty page alone does not end the list."""
+        last_named = last_filled = 0
+        is_more_likely = False
+        for number in range(1, self.max_pages + 1):
             path = f"{self._country}/rss/customerreviews/page={number}/id={self._settings.apple_id}/sortby=mostrecent"
-            page = await caller.get(f"{self._settings.url}/{path}/json")
-            rows = feed_rows(self._part(page, "feed", dict, required=True))
-            yield [row | {"country": self._country, "url": None} for row in rows]
-            if not rows:
+            feed = self._part(await caller.get(f"{self._settings.url}/{path}/json"), "feed", dict, required=True)
+            last_named = max(last_named, _last_page(feed))
+            rows = [row | {"country": self._country, "url": None} for row in feed_rows(feed)]
+            is_missing = last_filled < number - 1 if rows else is_more_likely and number <= last_named
+            yield Page(rows, missed=last_filled + 1 if is_missing else None)
+            if rows:
+                last_filled, is_more_likely = number, len(rows) >= _FEED_PAGE_REVIEWS
+            elif number >= max(last_named, last_filled + 1 + is_more_likely):
                 return
+
+
+def _last_page(feed: dict[str, Any]) -> int:
+    """The number of the page that the feed's links call its last, or 0."""
+    for link in links if isinstance(links := feed.get("link"), list) else ():
+        match link:
+            case {"attributes": {"rel": "last", "href": str(href)}} if page := re.search(r"/page=(\d\d?)/", href):
+                return int(page[1])
+    return 0

@@ -58,6 +58,7 @@ class Stores:
     def reset(self):
         self.play, self.connect, self.feed, self.events = [], [], [], []
         self.requests, self.queries, self.trouble, self.token = [], [], {}, "token-1"
+        self.is_slow = False
 
     def listen_at(self, url):
         self.url = url
@@ -92,7 +93,11 @@ class Stores:
             return self._connect(path, query, token)
         if token != self.token:
             return 401, {"error": {"message": "Invalid Credentials"}}
-        return self._query(json.loads(body)) if "/bigquery/" in path else self._play(query)
+        if "/bigquery/" not in path:
+            return self._play(query)
+        if body:
+            self.queries.append(json.loads(body))
+        return self._job(path, query) if self.is_slow else (200, self._rows())
 
     def _play(self, query):
         start = int(query.get("token", 0))
@@ -106,7 +111,9 @@ class Stores:
             return 401, {"errors": [{"code": "NOT_AUTHORIZED"}]}
         start = int(query.get("cursor", 0))
         end = start + min(200, int(query["limit"]))
-        links = {"next": f"{self.url}{path}?cursor={end}&limit={query['limit']}"} if self.connect[end:] else {}
+        # As behind a proxy, the link names another address than the one that was asked.
+        origin = self.url.replace("127.0.0.1", "localhost")
+        links = {"next": f"{origin}/origin{path}?cursor={end}&limit={query['limit']}"} if self.connect[end:] else {}
         return 200, {"data": self.connect[start:end], "links": links}
 
     def _feed(self, page):
@@ -115,13 +122,23 @@ class Stores:
         entries = self.feed[(page - 1) * 50 : page * 50]
         return 200, {"feed": {"entry": entries[0] if len(entries) == 1 else entries} if entries else {}}
 
-    def _query(self, request):
-        """It runs no SQL: it answers with the events since the query's `since_us`."""
-        self.queries.append(request)
-        given = {p["name"]: p["parameterValue"]["value"] for p in request["queryParameters"]}
+    def _job(self, path, query):
+        """A query that is not done by its first answer, and then gives its rows two at a time."""
+        job = {"jobReference": {"projectId": "my-project", "jobId": "j1", "location": "US"}}
+        if path.endswith("/queries"):
+            return 200, job | {"jobComplete": False}
+        if "/jobs/" in path:
+            return 200, job | {"status": {"state": "DONE"}, "configuration": {"query": {"query": ""}}}
+        answer, start = job | self._rows(), int(query.get("pageToken", 0))
+        more = {"pageToken": str(start + 2)} if answer["rows"][start + 2 :] else {}
+        return 200, answer | {"rows": answer["rows"][start : start + 2]} | more
+
+    def _rows(self):
+        """It runs no SQL: it answers with the events since the last query's `since_us`."""
+        given = {p["name"]: p["parameterValue"]["value"] for p in self.queries[-1]["queryParameters"]}
         rows = [row for row in self.events if row["event_timestamp"] >= int(given["since_us"])]
         names = ["event_name", "event_timestamp", "user_pseudo_id", "platform", "app_id", "app_version"]
-        return 200, {
+        return {
             "jobComplete": True,
             "totalRows": str(len(rows)),
             "totalBytesProcessed": "2000000",

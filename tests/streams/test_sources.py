@@ -6,6 +6,7 @@ import os
 import socket
 from contextlib import closing
 from datetime import timedelta
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -14,6 +15,7 @@ from sqlalchemy import select
 from models.time import SECOND_US
 from streams.pipeline.live import Monitor
 from streams.pipeline.transaction import Pipeline
+from streams.sources.base import SourceError
 from streams.sources.catalog import build_sources
 from streams.sources.config import Sources
 from streams.sources.health import source_health
@@ -176,6 +178,46 @@ def test_the_feed_is_read_to_its_tenth_page_and_past_a_repeated_one(watch, store
     assert (watch.poll("app_store_feed", HOUR).failures, len(watch.reviews())) == (0, 500)
 
 
+def test_a_page_that_the_feed_once_gives_empty_is_reported_and_read_at_the_next_poll(watch, stores, caplog):
+    case = json.loads((Path(__file__).parents[1] / "servers/feed-false-empty-page.json").read_text())
+    first, empty, second, third = ((200, page) for page in case.values())
+    stores.answer_next(first, empty, third)
+    assert (watch.poll("app_store_feed").failures, len(watch.reviews())) == (1, 3)
+    assert "gave page 2 empty" in caplog.text
+    stores.answer_next(first, second, third)
+    assert (watch.poll("app_store_feed").failures, len(watch.reviews())) == (0, 5)
+
+
+def feed_page(entries, last):
+    return 200, {"feed": {"entry": entries, "link": [{"attributes": {"rel": "last", "href": f"/page={last}/id=1"}}]}}
+
+
+@pytest.mark.parametrize(
+    ("last", "empty"), [(0, [2]), (0, [9]), (10, [2, 3, 4]), (10, [10]), (10, range(2, 11))], ids=str
+)
+def test_falsely_empty_pages_hide_no_other(watch, stores, last, empty):
+    fill(stores, "app_store_feed", range(460))
+    later = ((200, {"feed": {}}) if number in empty else None for number in range(2, 11))
+    stores.answer_next(feed_page(stores.feed[:50], last), *later)
+    assert f"page {empty[0]} empty" in watch.poll("app_store_feed").error
+    assert len(watch.reviews()) == 460 - sum(10 if number == 10 else 50 for number in empty)
+    assert (watch.poll("app_store_feed").failures, len(watch.reviews())) == (0, 460)
+
+
+@pytest.mark.parametrize(("reviews", "last"), [(50, 0), (50, 1), (12, 1), (12, 10)])
+def test_the_true_end_of_the_feed_is_no_failure(watch, stores, reviews, last):
+    fill(stores, "app_store_feed", range(reviews))
+    stores.answer_next(feed_page(stores.feed, last))
+    assert (watch.poll("app_store_feed").failures, len(watch.reviews())) == (0, reviews)
+
+
+def test_an_empty_page_with_a_token_does_not_end_a_poll(watch, stores):
+    watch.poll("google_play")
+    fill(stores, "google_play", range(3))
+    stores.answer_next((200, {"tokenPagination": {"nextPageToken": "0"}}))
+    assert (watch.poll("google_play").failures, len(watch.reviews())) == (0, 3)
+
+
 def test_a_page_token_that_leads_in_a_circle_ends_the_walk(watch, stores):
     page = {"reviews": [play_review("r1", at())], "tokenPagination": {"nextPageToken": "again"}}
     stores.answer_next(*[(200, page)] * 200)
@@ -277,14 +319,13 @@ def test_a_refused_token_is_renewed_once(watch, stores):
     stores.answer_next((401, {}))
     assert watch.poll("google_play").failures == 0
     stores.answer_next((401, {}), (401, {}))
-    assert "new key" in watch.poll("google_play").error
+    assert "invite the service account" in watch.poll("google_play").error
 
 
-def test_apples_token_follows_no_link_to_another_address(watch, stores):
-    elsewhere = stores.url.replace("127.0.0.1", "localhost")
-    stores.answer_next((200, {"data": [connect_review("r1", at())], "links": {"next": f"{elsewhere}/v1/apps/1"}}))
-    assert "another host" in watch.poll("app_store_connect").error
-    assert len(stores.requests) == 1
+def test_behind_a_proxy_every_page_is_asked_of_the_proxy_alone(watch, stores):
+    fill(stores, "app_store_connect", range(450))
+    assert (watch.poll("app_store_connect", url=f"{stores.url}/").failures, len(watch.reviews())) == (0, 450)
+    assert stores.requests == ["/v1/apps/123/customerReviews"] * 3
 
 
 @pytest.mark.parametrize("kind", ["google_play", "app_store_connect", "firebase"])
@@ -346,10 +387,25 @@ def test_firebase_events_count_once_and_late_ones_are_found(watch, stores):
     assert stores.queries[1]["maximumBytesBilled"] == "50000000000"
 
 
+def test_an_event_that_its_device_uploads_late_is_found_by_the_next_poll(watch, stores):
+    watch.poll("firebase")
+    stores.events = [firebase_event("first_open", "d1", hours=-2)]
+    watch.poll("firebase", HOUR / 4)
+    assert watch.rows(schema.activity, "installs") == [(1,)]
+
+
+def test_a_slow_query_is_waited_for_through_a_hiccup_and_billed_once(watch, stores):
+    stores.events, stores.is_slow = [firebase_event("first_open", f"d{n}") for n in range(3)], True
+    stores.answer_next(None, (503, {"error": {"errors": [{"reason": "backendError"}]}}))
+    assert watch.poll("firebase").failures == 0
+    assert (watch.rows(schema.activity, "installs"), len(stores.queries)) == ([(3,)], 1)
+
+
 @pytest.mark.parametrize(
     ("answer", "advice"), [(DENIED, "Job User"), (QUOTA, "quota"), ((200, "<html>"), "cannot query")]
 )
-def test_bigquerys_refusals_are_explained(watch, stores, answer, advice):
+def test_bigquerys_refusals_are_explained(watch, stores, answer, advice, monkeypatch):
+    monkeypatch.setattr("streams.sources.firebase._RETRY_TIMEOUT_S", 0)
     stores.answer_next(answer)
     assert advice in watch.poll("firebase").error
 
@@ -375,3 +431,23 @@ def test_a_folders_files_are_read_once_together_and_apart_from_a_bad_one(watch, 
     assert (poll().failures, watch.sent, len(watch.reviews())) == (0, 1, 1)
     save("unfinished.jsonl", [review(), review("r2")])
     assert (poll().is_silent, len(watch.reviews())) == (False, 2)
+
+
+def test_a_folder_names_each_bad_file_while_it_is_there_and_advises_its_own_settings(watch, tmp_path):
+    files = {
+        "no-app.csv": b"date,rating,text\n2026-03-01,1,Bad\n",
+        "no-stars.csv": b"app_id,posted_at,Qqq,text\na,2026-03-01,1,Bad\n",
+        "two-dates.csv": b"app_id,date,rating,text\na,01/02/2026,1,Bad\n",
+    }
+    (folder := tmp_path / "in").mkdir()
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    error = watch.poll("folder", path=str(folder)).error
+    assert all(name in error for name in files)
+    assert all(each in error for each in ("with app_id", 'reading.columns.rating = "NAME"', 'reading.dates = "day'))
+    assert " --" not in error
+    with pytest.raises(SourceError, match=r"app_id|reading\.") as refusal:
+        asyncio.run(watch.poller("folder", path=str(folder)).source.probe(watch.now_us))
+    assert " --" not in str(refusal.value)
+    (folder / "no-app.csv").unlink()
+    assert "no-app.csv" not in watch.poll("folder", path=str(folder)).error
