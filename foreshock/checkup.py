@@ -15,6 +15,7 @@ from foreshock.notify.channel import Channel
 from foreshock.notify.routing import channels
 from foreshock.settings import FILE, Settings
 from foreshock.troubles import of_store
+from foreshock.unused_rules import unused_rules
 from foreshock.web.guard import insist_on_token
 from models.alerts.evidence import Kind
 from models.alerts.kinds import alert_kind
@@ -115,12 +116,14 @@ def _opened(settings: Settings) -> closing[Store]:
 
 def _stored(settings: Settings, sources: Sequence[Source]) -> list[Result]:
     app_ids = [source.app_id for source in sources if source.app_id != source.name]
-    troubles, apps = [], {}
+    troubles, apps, unused = [], {}, list(unused_rules(None, settings.apps, app_ids))
     with suppress(NoStore), _opened(settings) as store, store.reading() as db:
         troubles = list(_troubles(db, sources))
+        unused = list(unused_rules(db, settings.apps, app_ids))
         app_ids += browsing.busiest_app_ids(db, _APPS_SHOWN)
         apps = {app.app_id: app for app in statistics.apps(db, list(set(app_ids)))}
     shown = (apps.get(app_id) or App(app_id, ReviewState(), EventState()) for app_id in dict.fromkeys(app_ids))
+    troubles += [Result("note", "settings", line) for line in unused]
     return [*troubles, *(result for app in shown for result in _can_fire(app, sources))]
 
 

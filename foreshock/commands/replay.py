@@ -26,6 +26,7 @@ def replay(
     from foreshock.replayed_paging import ReplayedPaging
     from foreshock.replaying import play_with_progress
     from foreshock.settings import load_settings
+    from foreshock.unused_rules import unused_rules
     from foreshock.web.report import write_report
     from streams.alerting.delivery import deliver_all
     from streams.files.opening import protect_inputs
@@ -54,6 +55,9 @@ def replay(
             raise ForeshockError(f"cannot write to {out}: {error.strerror}") from None
         summary.show()
         paging.show()
+        with store.reading() as db:
+            for line in unused_rules(db, settings.apps):
+                terminal.say(line)
         terminal.say(f"Model: {vote_model.description}")
         terminal.say(f"Results are in {out}; start with report.html.")
         # Only the flag counts, so that trying settings on history never reaches the live destinations.

@@ -12,7 +12,7 @@ from foreshock.errors import ForeshockError
 from foreshock.settings import load_settings
 from streams.sources.catalog import build_sources
 from tests.product import foreshock, kafka_settings, read_topic
-from tests.records import APP
+from tests.records import APP, review, write_lines
 from tests.servers import free_port, wait_for
 from tests.servers.stores import NAME, feed_entry, play_review, running_stores
 
@@ -103,6 +103,16 @@ def test_check_fails_on_settings_that_would_stop_the_monitor(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     [failure] = [result for result in asyncio.run(run_checks(load_settings(**setting))) if result.status == "FAIL"]
     assert message in failure.text
+
+
+def test_rules_for_an_app_that_was_never_seen_are_pointed_out(tmp_path):
+    (tmp_path / "foreshock.toml").write_text(f'[apps."{APP}".reviews]\n[apps."{APP}s".reviews]\n')
+    records = write_lines(tmp_path / "in.jsonl", [review()])
+    assert foreshock(tmp_path, "check").stdout.count("has no effect") == 2
+    foreshock(tmp_path, "backfill", records)
+    for command in ["check"], ["replay", records, "--out", "out"]:
+        [line] = [line for line in foreshock(tmp_path, *command).stdout.splitlines() if "has no effect" in line]
+        assert line.endswith(f'[apps."{APP}s"] has no effect, as no record has named that app; is it {APP}?')
 
 
 def test_check_creates_no_store_that_a_url_names(tmp_path):
