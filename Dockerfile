@@ -7,7 +7,7 @@ COPY encoders encoders
 COPY models models
 COPY streams streams
 COPY foreshock foreshock
-RUN pip install --no-cache-dir -c constraints.txt ".${EXTRA:+[$EXTRA]}" && useradd --create-home foreshock
+RUN pip install --no-cache-dir -c constraints.txt ".[bigquery${EXTRA:+,$EXTRA}]" && useradd --create-home foreshock
 USER foreshock
 WORKDIR /home/foreshock
 EXPOSE 8750

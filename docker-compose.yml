@@ -14,6 +14,9 @@ x-worker: &worker
     FORESHOCK_TOKEN: ${FORESHOCK_TOKEN:?set FORESHOCK_TOKEN in .env}
     FORESHOCK_NOTIFY: alertmanager://alertmanager:9093 ${FORESHOCK_NOTIFY:-}
     FORESHOCK_PUBLIC_URL: ${FORESHOCK_PUBLIC_URL:-}
+  # foreshock.toml, and the keys and folders that it names.
+  volumes: ["./deploy/foreshock:/etc/foreshock:ro"]
+  working_dir: /etc/foreshock
   networks:
     default:
       # Prometheus finds every worker under this name.

@@ -52,6 +52,8 @@ def test_compose_is_valid_and_publishes_on_loopback_only():
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
     mounts = [volume for service in services.values() for volume in service.get("volumes", [])]
     assert all(Path(mount["source"]).exists() for mount in mounts if mount["type"] == "bind")
+    for worker in services["worker"], services["worker-gpu"]:
+        assert [(m["target"], m["read_only"]) for m in worker["volumes"]] == [(worker["working_dir"], True)]
 
 
 def test_compose_has_no_default_secret():
