@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
@@ -75,6 +76,12 @@ class RunningMonitor:
             return self.http.get("/readyz").is_success
         except httpx.TransportError:
             return False
+
+    def peak_memory_bytes(self):
+        status = Path(f"/proc/{self.process.pid}/status")
+        if not status.exists():
+            pytest.skip("a process's peak memory is read from Linux's /proc")
+        return int(status.read_text().split("VmHWM:")[1].split()[0]) << 10
 
     def kill(self):
         self.process.kill()

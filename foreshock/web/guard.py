@@ -1,11 +1,12 @@
 """Who may talk to the monitor. It stands before every route, so that a new one is guarded without asking."""
 
+import asyncio
 import ipaddress
 import re
 from dataclasses import dataclass
 from urllib.parse import quote
 
-from fastapi import Request, Response
+from fastapi import HTTPException, Request, Response
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -18,6 +19,7 @@ from foreshock.web.sessions import SIGN_IN_PATH, Sessions, sign_in_page
 # Probes come from anywhere, and learn only whether the monitor works.
 _PROBES = ("/healthz", "/readyz")
 _MAX_FORM_BYTES = 16 << 10
+_STALLED_AFTER_S, _MAX_UPLOAD_S = 30, 300
 _HEADERS = {
     "Content-Security-Policy": PAGE_POLICY,
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -59,7 +61,7 @@ class Guard:
         if scope["type"] == "http" and scope["path"] not in _PROBES:
             request = Request(scope)
             answer = _refuse_other_sites(request) or self._refuse_strangers(request) or _refuse_malformed(request)
-        await (answer or self.app)(scope, receive, send_with_headers)
+        await (answer or self.app)(scope, _timed(receive) if scope["type"] == "http" else receive, send_with_headers)
 
     def _refuse_strangers(self, request: Request) -> Response | None:
         if self.sessions is None:
@@ -74,6 +76,24 @@ class Guard:
             path, query = quote(request.scope["path"][1:]), request.scope["query_string"].decode("latin-1")
             return sign_in_page(request, f"{path}?{query}" if query else path)
         return refusal(request, 401, "send the token as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"})
+
+
+def _timed(receive: Receive) -> Receive:
+    """An upload holds memory until it ends, and uvicorn would wait for it for ever."""
+    now_s = asyncio.get_running_loop().time
+    deadline_s, is_whole = now_s() + _MAX_UPLOAD_S, False
+
+    async def receive_in_time() -> Message:
+        nonlocal is_whole
+        try:
+            async with asyncio.timeout_at(None if is_whole else min(deadline_s, now_s() + _STALLED_AFTER_S)):
+                message = await receive()
+        except TimeoutError:
+            raise HTTPException(408, "the upload has stalled: send it again", {"Connection": "close"}) from None
+        is_whole = not message.get("more_body")
+        return message
+
+    return receive_in_time
 
 
 def _refuse_other_sites(request: Request) -> Response | None:

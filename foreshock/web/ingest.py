@@ -6,6 +6,7 @@ import msgspec
 from fastapi import HTTPException, Request, Response
 from msgspec.structs import replace
 
+from foreshock.web import bodies
 from foreshock.web.answers import json_answer
 from foreshock.web.openapi import JsonRoutes
 from streams.pipeline.ingest import RawRecords
@@ -14,9 +15,10 @@ from streams.pipeline.outcome import Outcome
 from streams.records import Reject
 
 RECORDS_PATH = "/api/records"
-MAX_BODY_BYTES = 32 << 20
-MAX_POST_RECORDS = 100_000
 _MAX_WAITING_RECORDS = 200_000
+# Of all posts together, from their first byte to their answer.
+_MAX_HELD_BYTES = 2 * bodies.MAX_BODY_BYTES
+_GZIP_MAGIC = b"\x1f\x8b"
 
 
 class Receipt(msgspec.Struct):
@@ -38,12 +40,40 @@ class _Posts:
         self._values: list[bytes] = []
         self._positions: list[int] = []
         self._outcome: asyncio.Task[Outcome] | None = None
+        self._held_bytes: dict[Request, int] = {}
+        self._unpacking = asyncio.Lock()
 
-    @property
-    def waiting_records(self) -> int:
-        return len(self._values) + self._monitor.waiting_records
+    async def answer(self, request: Request) -> Receipt:
+        try:
+            return await self._take(*bodies.records_of(await self._body(request)))
+        finally:
+            self._held_bytes.pop(request, None)
 
-    async def take(self, values: list[bytes], positions: list[int]) -> Receipt:
+    async def _body(self, request: Request) -> bytes:
+        encoding = request.headers.get("content-encoding", "identity").lower()
+        if encoding not in ("identity", "gzip", "x-gzip"):
+            raise HTTPException(415, "a post may be compressed only with gzip", {"Accept-Encoding": "gzip"})
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            bodies.insist_on_size(body)
+            self._hold(request, len(body))
+        if encoding == "identity" and not body.startswith(_GZIP_MAGIC):
+            return bytes(body)
+        # One at a time, as its size is known only afterwards.
+        async with self._unpacking:
+            unpacked = await asyncio.to_thread(bodies.gunzipped, bytes(body))
+            self._hold(request, len(unpacked))
+        return unpacked
+
+    def _hold(self, request: Request, size: int) -> None:
+        self._held_bytes[request] = size
+        if sum(self._held_bytes.values()) > _MAX_HELD_BYTES:
+            raise _behind()
+
+    async def _take(self, values: list[bytes], positions: list[int]) -> Receipt:
+        if len(self._values) + self._monitor.waiting_records >= _MAX_WAITING_RECORDS:
+            raise _behind()
         before = self._positions[-1] if self._positions else 0
         self._values += values
         self._positions += [before + position for position in positions]
@@ -69,35 +99,9 @@ def add_ingestion(routes: JsonRoutes, monitor: Monitor) -> None:
 
     @routes.router.post("/records", openapi_extra={"requestBody": body}, **routes.answering(Receipt))
     async def post_records(request: Request) -> Response:
-        """Take one JSON record, an array of them, or JSON Lines. The answer comes once they are durable."""
-        values, positions = _items(await _body(request))
-        if posts.waiting_records >= _MAX_WAITING_RECORDS:
-            raise HTTPException(429, "the monitor is behind: send these again", {"Retry-After": "1"})
-        return json_answer(await posts.take(values, positions))
+        """Take one JSON record, an array of them, or JSON Lines, plain or gzipped. It answers once they are durable."""
+        return json_answer(await posts.answer(request))
 
 
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise HTTPException(413, f"a post may hold at most {MAX_BODY_BYTES >> 20} MiB")
-    return bytes(body).removeprefix(b"\xef\xbb\xbf")
-
-
-def _items(body: bytes) -> tuple[list[bytes], list[int]]:
-    """The records' texts, and their numbers from 1. A body that is not one JSON value is taken as lines."""
-    is_array = body.lstrip().startswith(b"[")
-    try:
-        if is_array:
-            items = [bytes(item) for item in msgspec.json.decode(body, type=list[msgspec.Raw])]
-        else:
-            items = [bytes(msgspec.json.decode(body, type=msgspec.Raw))]
-    except (msgspec.DecodeError, RecursionError) as error:
-        if is_array:
-            raise HTTPException(400, f"the body is not a JSON array: {error}") from None
-        items = body.splitlines()
-    if len(items) > MAX_POST_RECORDS:
-        raise HTTPException(413, f"a post may hold at most {MAX_POST_RECORDS:,} records")
-    positions = [number for number, item in enumerate(items, 1) if item.strip()]
-    return [items[number - 1] for number in positions], positions
+def _behind() -> HTTPException:
+    return HTTPException(429, "the monitor is behind: send these again", {"Retry-After": "1"})

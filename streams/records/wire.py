@@ -15,6 +15,8 @@ from streams.records.checks import FIELDS, MAX_RECORD_BYTES, check
 
 # Even with every byte escaped, a dead letter then fits a broker's default message size.
 _KEPT_BYTES = 1 << 17
+# What escapes may add to a reject. Binary data would otherwise take many times its size in memory.
+_ESCAPE_CHARS = 64
 _MANY_VALUES = 500
 _FRACTION = r'"\s*:\s*-?[0-9]+[.eE]'
 
@@ -120,7 +122,9 @@ def with_app(raw: pl.DataFrame, app_id: str | None) -> pl.DataFrame:
 def as_text(value: bytes | str) -> str:
     """A refused record as text that any store and any log can hold."""
     data = value if isinstance(value, bytes) else value.encode(errors="surrogateescape")
-    return data[:_KEPT_BYTES].decode(errors="backslashreplace").replace("\0", "\\u0000").rstrip("\r\n")
+    data = data[:_KEPT_BYTES]
+    text = data.decode(errors="backslashreplace").replace("\0", "\\u0000").rstrip("\r\n")
+    return text[: len(data) + _ESCAPE_CHARS]
 
 
 def encode_json(records: pl.DataFrame) -> pl.Series:

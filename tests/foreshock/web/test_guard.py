@@ -91,3 +91,21 @@ def test_the_probes_notice_a_stuck_pipeline(serve, sqlite_store, monkeypatch):
         assert "foreshock_healthy 0" in http.get("/metrics").text
         assert "makes no progress" in http.get("/").text
     assert probes() == [200, 200]
+
+
+@pytest.mark.parametrize("limit", ["_STALLED_AFTER_S", "_MAX_UPLOAD_S"])
+@pytest.mark.parametrize("path", ["/api/records", "/sign-in"])
+def test_an_upload_that_stalls_is_ended(serve, sqlite_store, monkeypatch, path, limit):
+    async def stalling():
+        yield b"["
+        await asyncio.Event().wait()
+
+    async def post(app):
+        kind = "application/x-www-form-urlencoded"
+        headers = {"authorization": f"Bearer {TOKEN}", "content-length": "99", "content-type": kind}
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as client:
+            return await client.post(path, content=stalling(), headers=headers)
+
+    monkeypatch.setattr(f"foreshock.web.guard.{limit}", 0.05)
+    answer = asyncio.run(post(serve(sqlite_store, TOKEN).app))
+    assert (answer.status_code, answer.headers["connection"]) == (408, "close")

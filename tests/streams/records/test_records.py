@@ -132,3 +132,9 @@ def test_a_record_reads_the_same_alone_and_among_many(odd):
     alone, among = decode(odd), decode(odd, *[event()] * 600)
     assert among.rejects == alone.rejects
     assert among.records.head(-600).equals(alone.records)
+
+
+@pytest.mark.parametrize("byte", [b"\0", b"\xff"])
+def test_a_reject_of_binary_data_is_hardly_longer_than_its_record(byte):
+    [reject] = decode_json([byte * 10_000], [1], "source").rejects
+    assert 10_000 <= len(reject.record) < 10_100
