@@ -58,7 +58,7 @@ def _of_app(db: Connection, app: App) -> Iterator[_Series]:
     if began.reviews_us:
         yield from _of_reviews(db, app.app_id, _hours(began.reviews_us, app.reviews.clock_us))
     if began.events_us:
-        yield from _of_events(db, app.app_id, _hours(began.events_us, app.events.clock_us))
+        yield from _of_events(db, app, _hours(began.events_us, app.events.clock_us))
     if began.either_us:
         yield from _of_alerts(db, app.app_id, _hours(began.either_us, app.clock_us))
 
@@ -71,15 +71,18 @@ def _of_reviews(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:
     yield _Series(catalogue.RATING, (app_id,), hours, divided(stars, reviews))
 
 
-def _of_events(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:
-    for platform, counts in list(series.of_activity(db, app_id, hours).items())[: catalogue.MAX_PLATFORMS]:
+def _of_events(db: Connection, app: App, hours: Steps) -> Iterator[_Series]:
+    app_id = app.app_id
+    for platform, counts in list(series.of_activity(db, app_id, hours, app.measures).items())[
+        : catalogue.MAX_PLATFORMS
+    ]:
         reports_uninstalls = _rolling(counts["uninstalls"] + counts["du"], WINDOWS_US["7d"]) > 0
         for window, span_us in WINDOWS_US.items():
             labels, sums = (app_id, platform, window), {name: _rolling(own, span_us) for name, own in counts.items()}
             for measure, values in sums.items():
                 yield _Series(catalogue.EVENTS, (*labels, measure), hours, values)
-            for measure, base in RATIO_BASES.items():
-                ratios = divided(sums[measure], sums[base] * reports_uninstalls)
+            for measure in filter(sums.__contains__, RATIO_BASES):
+                ratios = divided(sums[measure], sums[RATIO_BASES[measure]] * reports_uninstalls)
                 yield _Series(catalogue.RATIOS[measure], labels, hours, ratios)
 
 

@@ -41,6 +41,8 @@ class EventState(EventDetectors):
     patterns: dict[int, int] = {}
     #: The platforms seen, in the order that release codes refer to.
     platforms: list[str] = []
+    #: False if the last uninstall had an id that a reinstall replaces. UD is then no data.
+    sees_reinstalls: bool = True
 
     @property
     def records(self) -> int:

@@ -28,4 +28,12 @@ def process_events(batch: BatchContext, rows: pl.DataFrame, apps: dict[str, Even
         outcome.repeats += own["position"].gather(result.repeats).to_list()
         reason = f"the event is more than {LATENESS_US // HOUR_US} hours behind its app's newest event"
         outcome.rejects += refuse(own, result.late, reason)
+    _note_id_scopes(rows, apps)
     return outcome
+
+
+def _note_id_scopes(rows: pl.DataFrame, apps: dict[str, EventState]) -> None:
+    if rows["id_scope"].null_count() == rows.height and all(state.sees_reinstalls for state in apps.values()):
+        return
+    for app_id, scope in rows.filter(action="uninstall").group_by("app_id").agg(pl.last("id_scope")).iter_rows():
+        apps[app_id].sees_reinstalls = scope != "install"

@@ -10,6 +10,8 @@ from models.events.actions import ACTIONS
 
 TYPE = pl.Enum(["review", "votes", "app_event"])
 ACTION = pl.Enum(ACTIONS)
+# What a device's id lasts for. Firebase's is new after a reinstall.
+ID_SCOPE = pl.Enum(["device", "install"])
 
 SCHEMA = pl.Schema(
     {
@@ -30,6 +32,7 @@ SCHEMA = pl.Schema(
         "country": pl.String(),
         "store": pl.String(),
         "device_id": pl.String(),
+        "id_scope": ID_SCOPE,
         "action": ACTION,
         "app_version": pl.String(),
         "platform": pl.String(),

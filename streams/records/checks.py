@@ -6,7 +6,7 @@ import polars as pl
 from polars import col
 
 from models.time import DAY_US, SECOND_US
-from streams.records.batch import ACTION, SCHEMA, TYPE, Batch, Reject
+from streams.records.batch import SCHEMA, TYPE, Batch, Reject
 from streams.records.identity import with_review_ids
 from streams.records.times import parse_times_us
 
@@ -22,7 +22,7 @@ _LATEST_US = 32_503_680_000 * SECOND_US
 _NAMES = ("app_id", "review_id", "device_id", "app_version", "platform", "language", "country", "store")
 _TEXTS = ("text", "title")
 TIMES = ("posted_at", "updated_at", "observed_at", "at")
-FIELDS = ("type", *_NAMES, *_TEXTS, *TIMES, "rating", "votes", "action")
+FIELDS = ("type", *_NAMES, *_TEXTS, *TIMES, "rating", "votes", "action", "id_scope")
 
 _REQUIRED = {
     "review": ("app_id", "posted_at", "rating"),
@@ -35,7 +35,7 @@ _OPTIONAL = {
         *("updated_at", "votes", "observed_at"),
     ),
     "votes": ("observed_at",),
-    "app_event": ("app_version", "platform"),
+    "app_event": ("app_version", "platform", "id_scope"),
 }
 _EXPECTED = {
     **dict.fromkeys(_NAMES, f"at most {MAX_NAME_CHARS} characters, none of them NUL"),
@@ -45,6 +45,7 @@ _EXPECTED = {
     "rating": "a whole number from 1 to 5",
     "votes": f"a whole number from 0 to {MAX_VOTES:,}",
     "action": "install, update or uninstall",
+    "id_scope": "device or install",
 }
 
 
@@ -107,7 +108,7 @@ def _parse(name: str, column: pl.Series) -> pl.Series:
         in_range = number.is_between(1, 5) if name == "rating" else number.is_between(0, MAX_VOTES)
         parsed = pl.when(in_range & (number == number.floor())).then(number)
     else:
-        choices = TYPE if name == "type" else ACTION
+        choices = SCHEMA[name]
         if (exact := column.cast(choices, strict=False)).null_count() == column.null_count():
             return exact
         parsed = value.str.to_lowercase().cast(choices, strict=False)

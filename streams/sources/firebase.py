@@ -7,12 +7,14 @@ from itertools import islice
 from typing import Any
 
 import msgspec
+import polars as pl
 from msgspec import Struct
 
 from models.events.actions import LATENESS_US
 from models.time import DAY_US, HOUR_US, rfc3339
 from streams.files.checking import check_rows
 from streams.records import Batch
+from streams.records.batch import ID_SCOPE
 from streams.sources import config
 from streams.sources.base import SourceError, Step, in_thread
 from streams.sources.google import ServiceAccount
@@ -78,7 +80,8 @@ class Firebase:
             found = iter(self._query(client, since_us))
             while rows := list(islice(found, _PAGE_ROWS)):
                 cells = [{name: None if value is None else str(value) for name, value in row.items()} for row in rows]
-                yield check_rows(cells, self.name, None)
+                batch = check_rows(cells, self.name, None)
+                yield Batch(batch.records.with_columns(id_scope=pl.lit("install", ID_SCOPE)), batch.rejects)
 
     def _query(self, client: Any, since_us: int, dry_run: bool = False) -> Any:
         from google.cloud import bigquery

@@ -50,7 +50,13 @@ class App(Struct, frozen=True):
         return Counter(alert.finding.severity for alert in (*self.reviews.alerts.open, *self.events.alerts.open))
 
     def totals(self) -> dict[str, Any]:
-        return {"app_id": self.app_id, "reviews": self.reviews.reviews, **structs.asdict(self.events.totals)}
+        totals = {"app_id": self.app_id, "reviews": self.reviews.reviews, **structs.asdict(self.events.totals)}
+        return totals if self.events.sees_reinstalls else totals | {"ud": None}
+
+    @property
+    def measures(self) -> tuple[str, ...]:
+        """Those of `COUNTS` that its events can show."""
+        return tuple(name for name in COUNTS if name != "ud" or self.events.sees_reinstalls)
 
     def complaints(self) -> Complaints:
         volume, clock_us = self.reviews.spikes.volume, self.reviews.clock_us
@@ -72,8 +78,9 @@ class Rolling(Struct, frozen=True):
 
     def ratios(self) -> dict[str, float | None]:
         """None means no data: a platform that reports no uninstalls has no perfect score."""
+        shown = self.counts if self.reports_uninstalls else {}
         return {
-            name: self.counts[name] / self.counts[base] if self.reports_uninstalls and self.counts[base] > 0 else None
+            name: self.counts[name] / self.counts[base] if name in shown and self.counts[base] > 0 else None
             for name, base in RATIO_BASES.items()
         }
 
@@ -101,10 +108,10 @@ def rolling(db: Connection, app: App, max_platforms: int) -> list[Rolling]:
 
     def by_platform(span_us: int) -> dict[str, dict[str, int]]:
         rows = db.execute(_SUMS, {"app_id": app.app_id, "start_us": app.events.clock_us - span_us})
-        return {platform: dict(zip(COUNTS, map(int, sums), strict=True)) for platform, *sums in rows}
+        return {platform: {name: int(sums[COUNTS.index(name)]) for name in app.measures} for platform, *sums in rows}
 
     counts = {window: by_platform(span_us) for window, span_us in WINDOWS_US.items()}
-    nothing = dict.fromkeys(COUNTS, 0)
+    nothing = dict.fromkeys(app.measures, 0)
     return [
         Rolling(platform, window, counts[window].get(platform, nothing), week["uninstalls"] + week["du"] > 0)
         for platform, week in list(counts["7d"].items())[:max_platforms]

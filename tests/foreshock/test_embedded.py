@@ -1,3 +1,4 @@
+import gzip
 import json
 import signal
 import sqlite3
@@ -8,7 +9,7 @@ import httpx
 import pytest
 
 from tests.product import RunningMonitor, foreshock
-from tests.records import APP, at, event, review, write_lines
+from tests.records import APP, at, event, read_lines, review, write_lines
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +25,10 @@ def monitor(tmp_path_factory):
         lambda records: json.dumps(records, indent=2),
         lambda records: "\r\n".join(map(json.dumps, records)) + "\r\n",
         lambda records: "\ufeff" + json.dumps(records),
+        lambda records: gzip.compress(json.dumps(records).encode()),
+        lambda records: json.dumps([r | {"commas": "," * 500_000} if r["rating"] == 1 else r for r in records]),
     ],
-    ids=["array", "indented", "lines", "bom"],
+    ids=["array", "indented", "lines", "bom", "gzip", "commas"],
 )
 def test_a_post_is_answered_with_what_became_of_each_record(monitor, spell, request):
     good = review(app_id=request.node.name)
@@ -49,13 +52,28 @@ def test_one_object_is_one_record(monitor):
     assert monitor.http.post("/api/records", content=json.dumps(event(app_id="one"), indent=2)).json()["used"] == 1
 
 
-@pytest.mark.parametrize(
-    ("body", "status"),
-    [(b"[{}, ", 400), (b" " * (33 << 20), 413), (b"1\n" * 100_001, 413)],
-    ids=["cut", "long", "many"],
-)
-def test_a_body_that_cannot_be_taken_is_refused_whole(monitor, body, status):
-    assert monitor.http.post("/api/records", content=body).status_code == status
+REFUSED = {
+    "cut": (lambda: b"[{}, ", 400),
+    "long": (lambda: b" " * (33 << 20), 413),
+    "many": (lambda: b"1\n" * 100_001, 413),
+    "tiny lines": (lambda: b"11\r" * 10_000_000, 413),
+    "tiny items": (lambda: b"[" + b"1," * 15_000_000 + b"1]", 413),
+    "long once unpacked": (lambda: gzip.compress(b" " * (8 << 20)) * 1_000, 413),
+    "cut gzip": (lambda: gzip.compress(b"{}")[:-3], 400),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_body_that_cannot_be_taken_is_refused_whole_in_bounded_memory(monitor, case):
+    body, status = REFUSED[case]
+    assert monitor.http.post("/api/records", content=body()).status_code == status
+    assert monitor.peak_memory_bytes() < 700 << 20
+
+
+@pytest.mark.parametrize(("encoding", "status"), [("gzip", 200), ("br", 415)])
+def test_a_post_may_name_gzip_as_its_encoding(monitor, encoding, status):
+    body = gzip.compress(json.dumps(event(app_id="packed")).encode())
+    assert monitor.http.post("/api/records", content=body, headers={"content-encoding": encoding}).status_code == status
 
 
 def test_metrics_show_rolling_statistics_with_app_ids_as_text(monitor):
@@ -65,6 +83,29 @@ def test_metrics_show_rolling_statistics_with_app_ids_as_text(monitor):
     assert monitor.metric("foreshock_app_sd_u_ratio", app=app, window="1h") == 0.5
     assert monitor.metric("foreshock_app_window_events", app=app, window="7d", measure="du") == 1
     assert monitor.get("/api/app", app_id=app)["sd_u"] == 1
+
+
+def test_ud_is_no_data_where_a_reinstall_brings_a_new_id(monitor, tmp_path):
+    stream = [
+        event(action, app_id=scope, id_scope=scope, at=at(minutes=minutes))
+        for scope in ("device", "install")
+        for minutes, action in enumerate(["install", "uninstall"])
+    ]
+    monitor.post(stream)
+    for app, ud in ("device", 0), ("install", None):
+        status = monitor.get("/api/app", app_id=app)
+        assert (status["du"], status["ud"]) == (1, ud)
+        assert {(w["ratios"]["du"], w["ratios"]["ud"], w["counts"].get("ud")) for w in status["rolling"]} == {
+            (1, ud, ud)
+        }
+        assert monitor.metric("foreshock_app_ud_ratio", app=app) == ud
+        assert monitor.metric("foreshock_app_window_events", app=app, measure="ud") == ud
+
+    foreshock(tmp_path, "replay", write_lines(tmp_path / "in.jsonl", stream), "--out", ".", "--openmetrics")
+    assert [app["ud"] for app in read_lines(tmp_path / "apps.jsonl")] == [0, None]
+    assert (tmp_path / "report.html").read_text().count('data-name="UD">no data') == 1
+    lines = (tmp_path / "metrics.txt").read_text().splitlines()
+    assert {'app="device"' in line for line in lines if "_ud_ratio{" in line or 'measure="ud"' in line} == {True}
 
 
 @pytest.mark.parametrize("header", [{"origin": "https://example.com"}, {"origin": "null"}, {"host": "example.com"}])
@@ -112,3 +153,18 @@ def test_a_monitor_that_is_behind_pushes_back_and_loses_nothing(start_monitor, t
             assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
         assert sorted(answer.result().status_code for answer in posts) == [200, 200, 429]
     assert monitor.metric("foreshock_records_total") == 200_000
+
+
+def test_posts_that_wait_are_bounded_in_bytes(start_monitor, tmp_path):
+    monitor, body = start_monitor(), f"{json.dumps(event() | {'unknown': 'a' * 1_000_000})}\n" * 30
+
+    def post():
+        return httpx.post(f"{monitor.url}/api/records", content=body, timeout=120).status_code
+
+    with ThreadPoolExecutor(3) as producers:
+        with closing(sqlite3.connect(tmp_path / "foreshock.db")) as db:
+            db.execute("BEGIN IMMEDIATE")
+            posts = [producers.submit(post) for _ in range(3)]
+            assert next(as_completed(posts)).result() == 429
+        assert sorted(answer.result() for answer in posts) == [200, 200, 429]
+    assert post() == 200

@@ -20,7 +20,7 @@ from streams.sources.catalog import build_sources
 from streams.sources.config import Sources
 from streams.sources.health import source_health
 from streams.sources.polling import Intake, Poller
-from streams.store import Store, schema
+from streams.store import Store, schema, statistics
 from tests.records import APP, START, at, event, review, write_lines
 from tests.servers.stores import NAME, connect_review, feed_entry, play_review, running_stores
 
@@ -380,6 +380,8 @@ def test_firebase_events_count_once_and_late_ones_are_found(watch, stores):
     stores.events += [firebase_event("app_remove", "d1", minutes=9), firebase_event("first_open", "d2", days=-2)]
     watch.poll("firebase", HOUR)
     assert totals() == [2, 1]
+    with watch.monitor.store.reading() as db:
+        assert statistics.find(db, APP).totals()["ud"] is None
     watch.poll("firebase", 6 * HOUR)
     assert totals() == [3, 1]
     assert "`my-project.analytics_1.events_*`" in stores.queries[1]["query"]

@@ -19,10 +19,11 @@ _DAYS = 21
 
 
 class AppTotals(Totals, kw_only=True):
-    """Counts over all of an app's records."""
+    """Counts over all of an app's records. `ud` is null if its devices get a new id when they reinstall."""
 
     app_id: str
     reviews: int
+    ud: int | None = 0  # type: ignore[assignment]
 
 
 class Complaints(Struct):
