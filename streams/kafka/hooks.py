@@ -8,6 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 import faust
@@ -17,7 +18,7 @@ from faust.transport.drivers import aiokafka as driver
 from faust.transport.utils import DefaultSchedulingStrategy
 from faust.types import TP, AppT, Message
 
-from streams.kafka.partitions import FETCH_WAIT_MS
+from streams.kafka import fetching
 
 _PAUSE_S = 0.005
 
@@ -48,8 +49,14 @@ class _ConsumerThread(driver.AIOKafkaConsumerThread):
         # Faust would also read what a transactional producer aborted.
         consumer._isolation_level = "read_committed"
         # Faust's 1.5 s wait for quiet partitions would hold up the others, as a broker gets one fetch at a time.
-        consumer._fetch_max_wait_ms = FETCH_WAIT_MS
+        consumer._fetch_max_wait_ms = fetching.FETCH_WAIT_MS
         return consumer
+
+    async def _fetch_records(
+        self, consumer: Any, active_partitions: set[TP], timeout: float | None = None, max_records: int | None = None
+    ) -> Any:
+        consumer._fetcher._max_partition_fetch_bytes = fetching.fetch_bytes(len(active_partitions))
+        return await fetching.poll(partial(super()._fetch_records, consumer, active_partitions), timeout or 0)
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's warnings of a stuck stream watch its acks, which are not used here."""

@@ -10,6 +10,8 @@ from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from streams.kafka.cluster import Cluster
+from streams.kafka.fetching import FETCH_BYTES, FETCH_WAIT_MS, Fetches, Unreadable, poll
+from streams.kafka.topic_ids import topic_ids
 from streams.pipeline.ingest import RawRecords
 from streams.pipeline.live import Monitor
 from streams.pipeline.transaction import Gap, Span
@@ -18,10 +20,6 @@ from streams.store import StoreUnavailable, positions
 
 log = logging.getLogger(__name__)
 
-# A transaction rewrites a page of the store for each device that it touches, unless they are enough to share pages.
-FETCH_RECORDS = 100_000
-FETCH_BYTES = 8 << 20
-FETCH_WAIT_MS = 50
 _RETRY_S = 1
 
 Fetch = Sequence[ConsumerRecord]
@@ -33,7 +31,12 @@ def source_of(partition: TopicPartition) -> str:
 
 
 def _arrival(fetch: Fetch, span: Span, notices: Sequence[Reject] = ()) -> RawRecords:
-    values, offsets = [record.value or b"" for record in fetch], [record.offset for record in fetch]
+    """Tombstones, which have no value, are passed over."""
+    records = [record for record in fetch if type(record.value) is bytes]
+    if len(records) < len(fetch):
+        unreadable = (record for record in fetch if isinstance(record.value, Unreadable))
+        notices = [*notices, *(Reject(span.source, record.offset, record.value.reason, "") for record in unreadable)]
+    values, offsets = [record.value for record in records], [record.offset for record in records]
     return RawRecords(values, offsets, span.source, span, notices)
 
 
@@ -51,6 +54,14 @@ class Partitions:
         self.next_offsets = await _patiently(lambda: self._stored_offsets(partitions))
         return dict(self.next_offsets)
 
+    async def stored(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
+        def read() -> dict[str, int]:
+            with self._monitor.store.reading() as db:
+                return positions.read(db)
+
+        offsets = await asyncio.to_thread(read)
+        return {partition: offsets.get(source_of(partition), 0) for partition in partitions}
+
     async def apply(self, fetches: Sequence[Fetch]) -> None:
         """The fetches of several partitions share a transaction."""
         arrivals = {}
@@ -59,8 +70,8 @@ class Partitions:
             arrivals[partition] = _arrival(fetch, Span(source_of(partition), fetch[0].offset, fetch[-1].offset + 1))
         await self._apply(arrivals)
 
-    async def read_some(self, partition: TopicPartition, start: int, end: int) -> None:
-        """Apply the first of these offsets, straight from the broker."""
+    async def read_some(self, partition: TopicPartition, start: int, end: int) -> int:
+        """Apply the first of these offsets, straight from the broker, and return the next."""
         fetch, reached = await _patiently(lambda: self._fetch(partition, start))
         end = min(reached, end)
         notices = []
@@ -70,6 +81,7 @@ class Partitions:
             notices.append(Reject(source_of(partition), start, reason, ""))
         kept = [record for record in fetch or () if record.offset < end]
         await self._apply({partition: _arrival(kept, Span(source_of(partition), start, end), notices)})
+        return end
 
     async def _apply(self, arrivals: Mapping[TopicPartition, RawRecords]) -> None:
         while True:
@@ -89,33 +101,39 @@ class Partitions:
         earliest = (await self.reader.beginning_offsets([partition]))[partition]
         if earliest > start:
             return None, earliest
+
+        async def take(timeout_s: float, records: int) -> Fetches:
+            return dict(await self.reader.getmany(timeout_ms=timeout_s * 1_000, max_records=records))
+
         async with self._reading:
             self.reader.assign([partition])
             try:
                 self.reader.seek(partition, start)
-                fetch = (await self.reader.getmany(timeout_ms=1_000, max_records=FETCH_RECORDS)).get(partition, [])
+                fetch = (await poll(take, 1)).get(partition, [])
                 return fetch, await self.reader.position(partition)
             finally:
                 self.reader.unsubscribe()
 
     async def _stored_offsets(self, partitions: Collection[TopicPartition]) -> dict[TopicPartition, int]:
-        def read() -> dict[str, int]:
+        """A topic that was made anew is read from its start. Any record that it holds again is known as a repeat."""
+
+        def rewind(partition: TopicPartition, is_past_end: bool) -> None:
+            source, topic_id = source_of(partition), ids.get(partition.topic)
+            # As a rule nothing has changed, and a rebalance then waits for no other worker's lock.
             with self._monitor.store.reading() as db:
-                return positions.read(db)
-
-        def rewind(source: str) -> None:
+                if topic_id in (None, positions.topic_id(db, source)) and not is_past_end:
+                    return
             with self._monitor.store.transaction() as db:
-                positions.move(db, source, 0)
+                if (topic_id and positions.note_topic(db, source, topic_id)) or is_past_end:
+                    positions.move(db, source, 0)
+                    log.warning("%s was made anew or cut short, so it is read from its start", source)
 
-        stored = await asyncio.to_thread(read)
-        offsets = {partition: stored.get(source_of(partition), 0) for partition in partitions}
+        ids = await topic_ids(self.reader, {partition.topic for partition in partitions})
+        # Read before the ends, which another worker's progress could otherwise pass.
+        offsets = await self.stored(partitions)
         for partition, end in (await self.reader.end_offsets(list(partitions))).items():
-            if offsets[partition] > end:
-                # The topic was made anew. Any record that it holds again is known as a repeat.
-                log.warning("%s ends before the stored position, so it is read from its start", source_of(partition))
-                await asyncio.to_thread(rewind, source_of(partition))
-                offsets[partition] = 0
-        return offsets
+            await asyncio.to_thread(rewind, partition, offsets[partition] > end)
+        return await self.stored(partitions)
 
 
 @asynccontextmanager

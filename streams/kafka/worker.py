@@ -1,6 +1,7 @@
 """The Faust worker: one agent for each input topic, and a watch on their progress."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterable
 from contextlib import suppress
@@ -8,19 +9,26 @@ from contextlib import suppress
 import faust
 import mode
 from aiokafka import TopicPartition
-from aiokafka.errors import KafkaError
-from faust.auth import Credentials
+from aiokafka.admin import AIOKafkaAdminClient
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaError
+from faust.auth import Credentials, OAuthCredentials
 
 from foreshock.errors import ForeshockError
 from streams.kafka.cluster import INPUTS, Cluster
+from streams.kafka.fetching import FETCH_BYTES
 from streams.kafka.hooks import BatchingApp, Undecoded, WholeFetches
-from streams.kafka.partitions import FETCH_BYTES, FETCH_RECORDS, Fetch, Partitions, reading
+from streams.kafka.partitions import Fetch, Partitions, reading, source_of
+from streams.kafka.topic_ids import topic_ids
 from streams.pipeline.live import UNHEALTHY_AFTER_S, Monitor
+from streams.store import StoreUnavailable
+
+log = logging.getLogger(__name__)
 
 # A dead worker's partitions move to another after this long.
 _SESSION_TIMEOUT_S = 10
 _WATCH_INTERVAL_S = 2
 _EXIT_AFTER_S = 300
+_SHARED_GROUP = "the group %s has read %s further than this store, perhaps for a copy of it: reading it here too"
 
 
 class Worker:
@@ -31,31 +39,8 @@ class Worker:
         self._ends: dict[TopicPartition, int] = {}
         self._progress_at_s = time.monotonic()
         # A group belongs to one store. Workers with different stores then never split the partitions between them.
-        self.group = f"{cluster.topic_prefix}-{monitor.store.id}"
-        self._app = BatchingApp(
-            self.group,
-            broker=[f"kafka://{server}" for server in cluster.servers],
-            broker_credentials=_credentials(cluster),
-            broker_client_id="foreshock",
-            broker_max_poll_records=FETCH_RECORDS,
-            broker_session_timeout=_SESSION_TIMEOUT_S,
-            broker_heartbeat_interval=1,
-            broker_rebalance_timeout=2 * _SESSION_TIMEOUT_S,
-            consumer_max_fetch_size=FETCH_BYTES,
-            # Partitions that are added to a topic are found within this time.
-            consumer_metadata_max_age_ms=10_000,
-            ConsumerScheduler=WholeFetches,
-            stream_wait_empty=False,
-            # The default supervisor restarts a failed agent, which then hides the fault.
-            agent_supervisor=mode.CrashingSupervisor,
-            table_standby_replicas=0,
-            topic_allow_declare=False,
-            topic_disable_leader=True,
-            web_enabled=False,
-        )
-        for name in INPUTS:
-            topic = self._app.topic(cluster.topic(name), schema=Undecoded(), acks=False)
-            self._app.agent(topic, name=name)(self._consume)
+        self.group = f"{cluster.topic_prefix}-{monitor.store.instance_id}"
+        self._app = self._new_app()
 
     @property
     def is_ready(self) -> bool:
@@ -73,28 +58,67 @@ class Worker:
 
     async def run(self) -> None:
         """Consume until cancelled. Raise on a crash or a stall, so that the process manager restarts the worker."""
-        async with reading(self._cluster, self._monitor) as partitions:
+        while True:
+            async with reading(self._cluster, self._monitor) as partitions, self._cluster.admin() as admin:
+                await self._run_app(partitions, admin)
+            # All that the clients hold of the old topic goes with them, and what is being applied ends first.
+            await self._monitor.drain()
+            self._partitions, self._ends, self._app = None, {}, self._new_app()
 
-            async def resume(assigned: set[TopicPartition]) -> dict[TopicPartition, int]:
-                offsets = await partitions.resume(assigned)
-                self._partitions = partitions
-                return offsets
+    async def _run_app(self, partitions: Partitions, admin: AIOKafkaAdminClient) -> None:
+        """Return if a topic is made anew."""
 
-            self._app.start_offsets = resume
-            tasks = [asyncio.create_task(job) for job in (self._app.start(), self._watch(partitions))]
-            try:
-                while not self._app.should_stop:
-                    await self._app.sleep(_WATCH_INTERVAL_S)
-                    for task in filter(asyncio.Task.done, tasks):
-                        with self._cluster.explaining():
-                            task.result()
-                    if time.monotonic() - self._progress_at_s > _EXIT_AFTER_S:
-                        raise ForeshockError(f"the Kafka worker has made no progress for {_EXIT_AFTER_S} seconds")
-                raise ForeshockError(f"the Kafka worker stopped: {self._app.crash_reason!r}")
-            finally:
-                for task in tasks:
-                    task.cancel()
-                await self._app.stop()
+        async def resume(assigned: set[TopicPartition]) -> dict[TopicPartition, int]:
+            offsets = await partitions.resume(assigned)
+            self._partitions = partitions
+            return offsets
+
+        self._app.start_offsets = resume
+        replaced = asyncio.create_task(self._until_a_topic_is_replaced(partitions))
+        jobs = self._app.start(), self._watch(partitions), self._watch_group(partitions, admin)
+        tasks = [replaced, *map(asyncio.create_task, jobs)]
+        try:
+            while not self._app.should_stop:
+                await self._app.sleep(_WATCH_INTERVAL_S)
+                for task in filter(asyncio.Task.done, tasks):
+                    with self._cluster.explaining():
+                        task.result()
+                if replaced.done():
+                    return
+                if time.monotonic() - self._progress_at_s > _EXIT_AFTER_S:
+                    raise ForeshockError(f"the Kafka worker has made no progress for {_EXIT_AFTER_S} seconds")
+            raise ForeshockError(f"the Kafka worker stopped: {self._app.crash_reason!r}")
+        finally:
+            for task in tasks:
+                task.cancel()
+            await self._app.stop()
+
+    def _new_app(self) -> BatchingApp:
+        cluster = self._cluster
+        app = BatchingApp(
+            self.group,
+            broker=[f"kafka://{server}" for server in cluster.servers],
+            broker_credentials=_credentials(cluster),
+            broker_client_id="foreshock",
+            broker_session_timeout=_SESSION_TIMEOUT_S,
+            broker_heartbeat_interval=1,
+            broker_rebalance_timeout=2 * _SESSION_TIMEOUT_S,
+            consumer_max_fetch_size=FETCH_BYTES,
+            # Partitions that are added to a topic are found within this time.
+            consumer_metadata_max_age_ms=10_000,
+            ConsumerScheduler=WholeFetches,
+            stream_wait_empty=False,
+            # The default supervisor restarts a failed agent, which then hides the fault.
+            agent_supervisor=mode.CrashingSupervisor,
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+            web_enabled=False,
+        )
+        for name in INPUTS:
+            topic = app.topic(cluster.topic(name), schema=Undecoded(), acks=False)
+            app.agent(topic, name=name)(self._consume)
+        return app
 
     async def _consume(self, polls: AsyncIterable[list[Fetch]]) -> None:
         async for fetches in polls:
@@ -121,11 +145,53 @@ class Worker:
                 if not any(self.lag().values()):
                     self._progress_at_s = time.monotonic()
 
+    async def _watch_group(self, partitions: Partitions, admin: AIOKafkaAdminClient) -> None:
+        """The group's offsets follow the store's. Where they lead, a worker of another store has read those records.
+
+        A clone of the database's disk cannot be told from the original, so its workers do join this group.
+        """
+        reported: set[TopicPartition] = set()
+        topics = set(map(self._cluster.topic, INPUTS))
+        while True:
+            await asyncio.sleep(_WATCH_INTERVAL_S)
+            with suppress(KafkaError, StoreUnavailable):
+                committed = await self._committed(admin)
+                if not self._partitions or self._app.rebalancing:
+                    continue
+                others = [p for p in committed if p.topic in topics and p not in partitions.next_offsets]
+                for partition, offset in (await partitions.stored(others)).items():
+                    end = committed[partition]
+                    if offset < end and partition not in reported:
+                        reported.add(partition)
+                        log.warning(_SHARED_GROUP, self.group, source_of(partition))
+                    while offset < end and offset < (offset := await partitions.read_some(partition, offset, end)):
+                        self._progress_at_s = time.monotonic()
+
+    async def _committed(self, admin: AIOKafkaAdminClient) -> dict[TopicPartition, int]:
+        try:
+            return {p: found.offset for p, found in (await admin.list_consumer_group_offsets(self.group)).items()}
+        except GroupAuthorizationFailedError:
+            # Faust would wait in silence.
+            advice = f"allow Read on the groups that start with {self._cluster.topic_prefix}-"
+            raise ForeshockError(f"Kafka refuses the group {self.group}: {advice}") from None
+
+    async def _until_a_topic_is_replaced(self, partitions: Partitions) -> None:
+        first_ids: dict[str, str] = {}
+        while True:
+            with suppress(KafkaError):
+                ids = await topic_ids(partitions.reader, list(map(self._cluster.topic, INPUTS)))
+                if any(first_ids.setdefault(topic, topic_id) != topic_id for topic, topic_id in ids.items()):
+                    return
+            await asyncio.sleep(_WATCH_INTERVAL_S)
+
 
 def _credentials(cluster: Cluster) -> Credentials | None:
-    security, context = cluster.security, cluster.client_options["ssl_context"]
-    if security.username:
+    security, options = cluster.security, cluster.client_options
+    context, mechanism = options["ssl_context"], options.get("sasl_mechanism")
+    if security.has_tokens:
+        return OAuthCredentials(oauth_cb=cluster.tokens, ssl_context=context)
+    if mechanism:
         return faust.SASLCredentials(
-            username=security.username, password=security.password, ssl_context=context, mechanism=security.mechanism
+            username=security.username, password=security.password, ssl_context=context, mechanism=mechanism
         )
     return faust.SSLCredentials(context) if context else None

@@ -69,6 +69,10 @@ class Monitor:
         """Checked records that page nobody."""
         return await self._take(lambda: IngestBatch.of_history(batch), batch.records.height)
 
+    async def drain(self) -> None:
+        """Return once every batch that was handed over has ended, even one whose caller was cancelled."""
+        await asyncio.wrap_future(self._thread.submit(lambda: None))
+
     async def keep_within(self, limits: retention.Retention) -> None:
         """A sweep reads every row, so it waits until the store has grown by a good part of its size, or for hours."""
         while True:

@@ -1,12 +1,12 @@
 """The `[[sources.KIND]]` tables of the settings."""
 
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct, structs
 
 from models.alerts.lifecycle import Severity
 from streams.files.reading import ReadOptions
+from streams.urls import insist_on_tls
 
 PACKAGE = r"^\w+(\.\w+)+$"
 
@@ -30,9 +30,7 @@ class _Remote(Polled, frozen=True, kw_only=True):
     url: str
 
     def __post_init__(self) -> None:
-        url = urlsplit(self.url)
-        if url.scheme != "https" and (url.scheme, url.hostname) not in (("http", "127.0.0.1"), ("http", "localhost")):
-            raise ValueError("url must start with https://, so that no token travels in the clear")
+        insist_on_tls("url", self.url)
         structs.force_setattr(self, "url", self.url.rstrip("/"))
 
 

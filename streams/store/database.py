@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
+from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,6 +17,10 @@ from streams.store import bulk, schema
 _MIGRATION_LOCK = 0x466F7265
 _BUSY_TIMEOUT_S = 30
 _PROBE_BYTES = 1 << 18
+# They are the same by any address, and on a replica that takes over.
+_DATABASE_IDS = text(
+    "SELECT system_identifier, oid FROM pg_control_system(), pg_database WHERE datname = current_database()"
+)
 
 
 class StoreUnavailable(ForeshockError):
@@ -109,6 +114,14 @@ class Store:
         return self.settle("id", secrets.token_hex(4))
 
     @cached_property
+    def instance_id(self) -> str:
+        """The id, and for a copy of the store, such as a restored backup, a suffix that is the copy's own."""
+        with self.reading() as db:
+            place = Path(self.name or "").resolve() if self._is_sqlite else tuple(db.execute(_DATABASE_IDS).one())
+        suffix = blake2b(ascii(str(place)).encode(), digest_size=4).hexdigest()
+        return self.id if self.settle("first_place", suffix) == suffix else f"{self.id}-{suffix}"
+
+    @cached_property
     def device_key(self) -> bytes:
         return bytes.fromhex(self.settle("device_key", secrets.token_hex(32)))
 
@@ -160,14 +173,16 @@ def _sqlite(url: URL, durable: bool) -> Engine:
 
 
 def _postgresql(url: URL) -> Engine:
-    # The server ends a frozen worker's transaction, so that its locks cannot hold up the other workers.
-    options = "-c idle_in_transaction_session_timeout=25s"
-    arguments = {
-        "connect_timeout": 10,
-        "options": f"{options} {url.query.get('options', '')}",
-        "client_encoding": "utf8",
-    }
-    return create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=arguments)
+    # Nothing may outlive a transaction, as a pooler such as PgBouncer gives the next one another session.
+    arguments = {"connect_timeout": 10, "client_encoding": "utf8", "prepare_threshold": None}
+    engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=arguments)
+
+    @event.listens_for(engine, "begin")
+    def limit(db: Connection) -> None:
+        # The server ends a frozen worker's transaction, so that its locks cannot hold up the other workers.
+        db.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '25s'")
+
+    return engine
 
 
 def _cause(error: exc.SQLAlchemyError) -> str:

@@ -13,6 +13,7 @@ from streams.store import bulk
 from streams.store.schema import facts, leases, outbox
 
 _HEALTH = "destination "
+_MAX_READ_BYTES = 16 << 20
 
 
 class Message(NamedTuple):
@@ -64,11 +65,14 @@ def replace(db: Connection, due: Due, now_us: int) -> None:
 
 
 def waiting(db: Connection, destination: str, limit: int, now_us: int | None = None) -> list[Message]:
-    """In order. With a time, those that were refused are left out until their next try."""
-    query = select(*(outbox.c[name] for name in Message._fields)).where(outbox.c.destination == destination)
+    """In order, and no more once they fill `_MAX_READ_BYTES`. With a time, refused ones wait for their next try."""
+    oldest = select(outbox.c.id, func.length(outbox.c.payload)).where(outbox.c.destination == destination)
     if now_us is not None:
-        query = query.where(func.coalesce(outbox.c.retry_at_us, 0) <= now_us)
-    return [Message(*row) for row in db.execute(query.order_by(outbox.c.id).limit(limit))]
+        oldest = oldest.where(func.coalesce(outbox.c.retry_at_us, 0) <= now_us)
+    ids, sizes = oldest.order_by(outbox.c.id).limit(limit).subquery().c
+    placed = select(ids, (func.sum(sizes).over(order_by=ids) - sizes).label("start")).subquery()
+    query = select(*(outbox.c[name] for name in Message._fields)).join(placed, placed.c.id == outbox.c.id)
+    return [Message(*row) for row in db.execute(query.where(placed.c.start < _MAX_READ_BYTES).order_by(outbox.c.id))]
 
 
 def charges(db: Connection, destinations: Iterable[str]) -> Spent:

@@ -4,6 +4,8 @@ from sqlalchemy import Connection, select
 
 from streams.store import bulk, schema
 
+_TOPIC = "topic of "
+
 
 def read(db: Connection) -> dict[str, int]:
     return dict(db.execute(select(schema.positions)).all())
@@ -17,3 +19,16 @@ def lock(db: Connection, source: str) -> int:
 
 def move(db: Connection, source: str, next_offset: int) -> None:
     bulk.upsert(db, schema.positions, {"source": [source], "next_offset": [next_offset]})
+
+
+def topic_id(db: Connection, source: str) -> str | None:
+    """Of the topic that the position belongs to, once that has been noted."""
+    return next((row.value for row in bulk.fetch(db, schema.facts, {"name": [_TOPIC + source]}, ["value"])), None)
+
+
+def note_topic(db: Connection, source: str, new_id: str) -> bool:
+    """Return whether the position belonged to another topic."""
+    lock(db, source)
+    is_another = topic_id(db, source) not in (None, new_id)
+    bulk.upsert(db, schema.facts, {"name": [_TOPIC + source], "value": [new_id]})
+    return is_another

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import signal
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -11,16 +13,18 @@ from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, RecordsToDelete
 
 from streams.kafka.cluster import INPUTS, OUTPUTS
 from tests.product import foreshock, kafka_settings, read_topic
-from tests.records import at, event, recount, review
+from tests.records import at, event, recount, review, write_lines
 from tests.servers import wait_for
+from tests.servers.kafka import produce_with_java
+from tests.servers.postgres import restored_copy, running_pgbouncer
 
 pytestmark = pytest.mark.kafka
 
 
-def produce(cluster, name, values, partition=lambda number: 0):
+def produce(cluster, name, values, partition=lambda number: 0, **options):
     async def send():
         await cluster.create_topics(INPUTS)
-        async with AIOKafkaProducer(**cluster.client_options) as producer:
+        async with AIOKafkaProducer(**cluster.client_options, **options) as producer:
             for number, value in enumerate(values):
                 data = json.dumps(value).encode() if isinstance(value, dict) else value
                 await producer.send(cluster.topic(name), data, key=b"any", partition=partition(number))
@@ -44,8 +48,14 @@ def installs(worker):
     return sum(app["installs"] for app in worker.get("/api/apps"))
 
 
+def group_of(worker):
+    return worker.log.read_text().split("Kafka group ")[1].split()[0]
+
+
 def test_bad_records_become_dead_letters_and_the_stream_goes_on(cluster, start_monitor):
-    produce(cluster, "reviews", [b"\xff\xfe", None, review(rating=0), b"{" * 900_000, review("good")])
+    # As Schema Registry's serializer writes it. The tombstone after it is no bad record either.
+    framed = b"\0\0\0\0{" + json.dumps(review("good")).encode()
+    produce(cluster, "reviews", [b"\xff\xfe", b"", review(rating=0), b"{" * 900_000, framed, None])
     worker = start_monitor(**kafka_settings(cluster))
     wait_for(
         lambda: read_topic(cluster, "predictions") and len(read_topic(cluster, "dead-letters")) == 4, "the outputs"
@@ -60,22 +70,73 @@ def test_bad_records_become_dead_letters_and_the_stream_goes_on(cluster, start_m
     assert worker.metric("foreshock_records_total", outcome="rejected") == 4
 
     def committed():
-        group = worker.log.read_text().split("Kafka group ")[1].split()[0]
-        offsets = administer(cluster, lambda admin: admin.list_consumer_group_offsets(group))
+        offsets = administer(cluster, lambda admin: admin.list_consumer_group_offsets(group_of(worker)))
         return sum(position.offset for position in offsets.values())
 
-    wait_for(lambda: committed() == 5, "the group's offsets to show the progress")
+    wait_for(lambda: committed() == 6, "the group's offsets to show the progress")
     worker.process.send_signal(signal.SIGTERM)
     assert worker.process.wait(timeout=30) == 0
     assert "Traceback" not in worker.log.read_text()
 
 
+def test_every_codec_of_apaches_producer_is_read(cluster, start_monitor, tmp_path):
+    codecs = ["gzip", "lz4", "none", "snappy", "zstd"]
+    files = [write_lines(tmp_path / c, [event(device_id=f"d{n}", app_id=c) for n in range(3_000)]) for c in codecs]
+    worker = start_monitor(**kafka_settings(cluster))
+    produce_with_java(cluster.servers[0], cluster.topic("app-events"), files)
+    expected = dict.fromkeys(codecs, 3_000)
+    wait_for(lambda: {app["app_id"]: app["installs"] for app in worker.get("/api/apps")} == expected, "every record")
+
+
+def test_a_compressed_backlog_is_read_in_bounded_memory(cluster, start_monitor):
+    padding = {"unknown": "a" * 900_000}
+    roomy = {"compression_type": "zstd", "max_request_size": 1 << 30, "linger_ms": 500}
+    produce(cluster, "app-events", [event(device_id=f"d{n}") | padding for n in range(1_000)], **roomy)
+    # One batch that is past the limit, with a sound record behind it.
+    produce(cluster, "app-events", [event("uninstall") | padding] * 160, max_batch_size=1 << 29, **roomy)
+    produce(cluster, "app-events", [event("update")])
+    worker = start_monitor(**kafka_settings(cluster))
+    wait_for(lambda: any(app["updates"] for app in worker.get("/api/apps")), "the last record")
+    [reject] = worker.get("/api/rejects")
+    assert (installs(worker), "offsets 1000 to 1159 are one batch" in reject["reason"]) == (1_000, True)
+    assert worker.peak_memory_bytes() < 1 << 30
+
+
 @pytest.mark.postgres
-def test_totals_are_exact_with_wrong_keys_a_second_worker_and_a_kill(cluster, postgres, start_monitor):
+def test_a_restored_copy_and_its_original_each_get_every_record(cluster, postgres, start_monitor, tmp_path):
+    url = postgres.new_database()
+    live = start_monitor(**kafka_settings(cluster), store=url)
+    copy = start_monitor(**kafka_settings(cluster), store=restored_copy(url, postgres, tmp_path))
+    produce(cluster, "app-events", [event(device_id=f"d{n}") for n in range(400)], lambda number: number % 3)
+    wait_for(lambda: installs(live) == installs(copy) == 400, "every record in both")
+    assert group_of(copy).startswith(f"{group_of(live)}-")
+
+
+def test_a_clone_that_cannot_be_told_apart_takes_no_record_away(cluster, start_monitor, tmp_path):
+    live = start_monitor(**kafka_settings(cluster))
+    with closing(sqlite3.connect(tmp_path / "foreshock.db")) as db:
+        db.execute("VACUUM INTO ?", [str(tmp_path / "clone.db")])
+    with closing(sqlite3.connect(tmp_path / "clone.db")) as db, db:
+        db.execute("DELETE FROM facts WHERE name = 'first_place'")
+    clone = start_monitor(**kafka_settings(cluster), store="clone.db")
+    produce(cluster, "app-events", [event(device_id=f"d{n}") for n in range(400)], lambda number: number % 3)
+    wait_for(lambda: installs(live) == installs(clone) == 400, "every record in both")
+    assert group_of(clone) == group_of(live)
+    assert "perhaps for a copy" in live.log.read_text() + clone.log.read_text()
+
+
+@pytest.fixture
+def pooled_database(postgres):
+    with running_pgbouncer(postgres) as port:
+        yield postgres.new_database().replace(f":{postgres.port}/", f":{port}/")
+
+
+@pytest.mark.postgres
+def test_totals_are_exact_with_wrong_keys_a_second_worker_and_a_kill(cluster, pooled_database, start_monitor):
     actions = ["install", "uninstall", "install", "update", "uninstall", "update", "install"]
     stream = [event(actions[n % 7], f"d{n % 997}", app_id=f"app{n % 5}", at=at(seconds=n)) for n in range(30_000)]
     stream[::1000] = [event("unknown")] * 30
-    settings = kafka_settings(cluster) | {"store": postgres.new_database()}
+    settings = kafka_settings(cluster) | {"store": pooled_database}
 
     first = start_monitor(**settings)
     produce(cluster, "app-events", stream[:10_000], partition=lambda number: number % 3)
@@ -125,16 +186,25 @@ def test_a_restart_resumes_from_the_store_and_reports_what_the_topic_lost(cluste
 
 
 def test_a_topic_that_was_made_anew_is_read_from_its_start(cluster, start_monitor):
-    produce(cluster, "app-events", [event(device_id=f"d{n}") for n in range(5)])
+    def make_anew(name, records):
+        topic = cluster.topic("app-events")
+        administer(cluster, lambda admin: admin.delete_topics([topic]))
+        wait_for(lambda: topic not in administer(cluster, lambda admin: admin.list_topics()), "the deletion")
+        produce(cluster, "app-events", [event(device_id=f"{name}{n}") for n in range(records)])
+
+    produce(cluster, "app-events", [event(device_id=f"d{n}") for n in range(1_000)])
     worker = start_monitor(**kafka_settings(cluster))
-    wait_for(lambda: installs(worker) == 5, "the first records")
+    wait_for(lambda: installs(worker) == 1_000, "the first records")
     worker.kill()
 
-    administer(cluster, lambda admin: admin.delete_topics([cluster.topic("app-events")]))
-    wait_for(lambda: cluster.topic("app-events") not in administer(cluster, lambda a: a.list_topics()), "the deletion")
-    produce(cluster, "app-events", [event(device_id="new")])
+    make_anew("stopped", 1_500)
     worker = start_monitor(**kafka_settings(cluster))
-    wait_for(lambda: installs(worker) == 6, "the new topic's record")
+    wait_for(lambda: installs(worker) == 2_500, "a topic that has passed the stored offset")
+    make_anew("running", 2_000)
+    wait_for(lambda: installs(worker) == 4_500, "the same under a running worker")
+    make_anew("short", 1)
+    wait_for(lambda: installs(worker) == 4_501, "a topic that ends before the stored offset")
+    assert "Traceback" not in worker.log.read_text()
 
 
 def test_partitions_that_are_added_later_are_read(cluster, start_monitor):

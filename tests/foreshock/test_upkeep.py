@@ -2,7 +2,6 @@
 
 import json
 import sqlite3
-import subprocess
 from contextlib import closing
 from dataclasses import replace
 
@@ -23,7 +22,7 @@ from tests.alerts import evidence
 from tests.faults import contents
 from tests.product import close_to, foreshock
 from tests.records import at, review
-from tests.servers.postgres import local_programs
+from tests.servers.postgres import restored_copy
 
 APP, OTHER = "simulated.bad", "simulated.calm"
 BAD_RELEASE = Release("2.0", day=9.5, complaints_per_day=200)
@@ -187,9 +186,7 @@ def test_the_commands(pipeline, store_url, tmp_path):
 
 def test_a_backup_made_as_the_docs_say_restores_and_goes_on(pipeline, store_url, lines, request, tmp_path):
     if "://" in store_url:
-        restored, programs = request.getfixturevalue("postgres").new_database(), local_programs()
-        subprocess.run([programs / "pg_dump", "--format=custom", "-f", tmp_path / "dump", store_url], check=True)
-        subprocess.run([programs / "pg_restore", "-d", restored, tmp_path / "dump"], check=True)
+        restored = restored_copy(store_url, request.getfixturevalue("postgres"), tmp_path)
     else:
         restored = str(tmp_path / "backup.db")
         with closing(sqlite3.connect(store_url)) as db:

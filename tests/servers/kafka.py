@@ -51,17 +51,25 @@ def jars():
     return f"{CACHE}/*"
 
 
+def produce_with_java(address, topic, files):
+    """Apache's own producer sends each file's lines, compressed with the codec that the file is named after."""
+    if not (shutil.which("javac") and shutil.which("mvn")):
+        missing("Apache's producer needs a JDK and Maven (Debian: apt-get install default-jdk-headless maven)")
+    program = Path(__file__).with_name("Produce.java")
+    subprocess.run(["java", "-XX:TieredStopAtLevel=1", "-cp", jars(), program, address, topic, *files], check=True)
+
+
 class LocalBroker:
     """Apache's own jars on the local Java. It can be stopped and started again with its data."""
 
-    def __init__(self, folder, adjust=dict, users=None):
+    def __init__(self, folder, adjust=dict, users=None, java_options=()):
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
         self._folder = Path(folder)
         self._config = self._folder / "server.properties"
         settings = adjust(properties("127.0.0.1", self.port, free_port()) | {"log.dirs": self._folder / "data"})
         self._config.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", jars()]
+        self._java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", *java_options, "-cp", jars()]
         formatting = [*self._java, "kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", self._config]
         for name, password in (users or {}).items():
             formatting += ["--add-scram", f"SCRAM-SHA-512=[name={name},password={password}]"]
@@ -100,13 +108,13 @@ class ContainerBroker:
 
 
 @contextmanager
-def running_kafka(local=False, adjust=dict, users=None):
+def running_kafka(local=False, adjust=dict, users=None, java_options=()):
     """A test that restarts the broker, or adjusts its properties, needs a `local` one."""
     in_docker = not local and has_docker()
     if not in_docker and not (shutil.which("java") and shutil.which("mvn")):
-        missing("Kafka needs Java 17 and Maven (Debian: apt-get install default-jre-headless maven)")
+        missing("Kafka needs Java 17 and Maven (Debian: apt-get install default-jdk-headless maven)")
     with tempfile.TemporaryDirectory(prefix="kafka-") as folder:
-        broker = ContainerBroker() if in_docker else LocalBroker(folder, adjust, users)
+        broker = ContainerBroker() if in_docker else LocalBroker(folder, adjust, users, java_options)
         try:
             broker.start()
             yield broker

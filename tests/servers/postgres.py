@@ -10,7 +10,10 @@ from pathlib import Path
 
 import psycopg
 
-from tests.servers import free_port, has_docker, missing, wait_for
+from tests.servers import accepts, free_port, has_docker, missing, wait_for
+
+# PostgreSQL and PgBouncer refuse to run as root.
+USER = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
 
 
 class Server:
@@ -41,10 +44,8 @@ class LocalServer(Server):
     def __init__(self, programs, folder):
         super().__init__()
         self.programs, self._folder = programs, Path(folder)
-        # PostgreSQL refuses to run as root.
-        self._user = "nobody" if hasattr(os, "geteuid") and os.geteuid() == 0 else None
-        if self._user:
-            shutil.chown(folder, self._user)
+        if USER:
+            shutil.chown(folder, USER)
         (self._folder / "password").write_text(self.password)
         self._run("initdb", "-U", "postgres", "-E", "UTF8", "-A", "scram-sha-256", "--pwfile=password", "--no-sync")
 
@@ -56,7 +57,7 @@ class LocalServer(Server):
 
     def _run(self, program, *arguments):
         command = [self.programs / program, "-D", self._folder / "data", *arguments]
-        subprocess.run(command, cwd=self._folder, user=self._user, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(command, cwd=self._folder, user=USER, check=True, stdout=subprocess.DEVNULL)
 
 
 class ContainerServer(Server):
@@ -89,3 +90,35 @@ def running_postgres(local=False):
             yield server
         finally:
             server.stop()
+
+
+@contextmanager
+def running_pgbouncer(server):
+    """It pools by transaction, over two sessions, so that clients keep meeting each other's. Gives its port."""
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    if not program:
+        missing("PgBouncer is not installed (Debian: apt-get install pgbouncer)")
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="pgbouncer-") as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text(f'"postgres" "{server.password}"\n')
+        Path(folder, "settings.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={server.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 2\nserver_round_robin = 1\n"
+        )
+        with subprocess.Popen([program, "-q", "settings.ini"], cwd=folder, user=USER) as process:
+            try:
+                wait_for(lambda: accepts(port), "PgBouncer to listen")
+                yield port
+            finally:
+                process.kill()
+
+
+def restored_copy(url, server, folder):
+    """A backup made as the docs say, restored into a new database."""
+    copy, programs = server.new_database(), local_programs()
+    subprocess.run([programs / "pg_dump", "--format=custom", "-f", folder / "dump", url], check=True)
+    subprocess.run([programs / "pg_restore", "-d", copy, folder / "dump"], check=True)
+    return copy

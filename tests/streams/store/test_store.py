@@ -1,12 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 from alembic import command
 from sqlalchemy import text
 
 from foreshock.errors import ForeshockError
 from streams.store import Store, bulk, migrations, outbox, schema
+from tests.servers.postgres import running_pgbouncer
 
 
 def test_the_migrations_give_todays_schema(store):
@@ -52,3 +54,37 @@ def test_a_lease_has_one_holder_until_it_runs_out(store):
         tries = [("a", 0), ("b", 5), ("a", 6), ("b", 15), ("b", 16), ("a", 17)]
         taken = [outbox.take_lease(db, "job", holder, now, now + 10) for holder, now in tries]
     assert taken == [True, False, True, False, True, False]
+
+
+def test_a_read_of_the_outbox_is_bounded_in_bytes(store):
+    with store.transaction() as db:
+        outbox.enqueue(db, "topic", ["app"] * 40, [bytes([number]) * 2**20 for number in range(40)])
+        assert [message.payload[0] for message in outbox.waiting(db, "topic", 1_000)] == list(range(16))
+
+
+@pytest.mark.postgres
+def test_the_store_works_through_a_pooler_and_is_the_same_store(postgres):
+    def work(number):
+        with closing(Store.open(pooled)) as store:
+            for _ in range(20):
+                with store.transaction() as db:
+                    outbox.enqueue(db, "topic", ["app"], [b"%d" % number])
+                    assert db.scalar(text("SHOW idle_in_transaction_session_timeout")) == "25s"
+            return store.instance_id
+
+    direct = postgres.new_database()
+    with running_pgbouncer(postgres) as port, ThreadPoolExecutor(4) as workers:
+        pooled = direct.replace(f":{postgres.port}/", f":{port}/")
+        ids = set(workers.map(work, range(4)))
+    with closing(Store.open(direct)) as store, store.reading() as db:
+        assert (outbox.backlog(db), ids, store.instance_id) == ({"topic": 80}, {store.id}, store.id)
+
+
+@pytest.mark.postgres
+def test_a_role_that_only_owns_its_database_can_tell_it_from_a_copy(postgres):
+    database = postgres.new_database().rpartition("/")[2]
+    with psycopg.connect(postgres.url(database)) as db:
+        db.execute(f"CREATE ROLE {database} LOGIN PASSWORD '{postgres.password}'")
+        db.execute(f"ALTER DATABASE {database} OWNER TO {database}")
+    with closing(Store.open(postgres.url(database).replace("//postgres:", f"//{database}:"))) as store:
+        assert store.instance_id == store.id
