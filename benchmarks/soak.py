@@ -12,7 +12,7 @@ from tests.product import RunningMonitor
 
 DAYS, MONTH_DAYS = 360, 30
 # Shorter than the defaults, so that a year is long enough to show them at work.
-RETENTION = {"retention__device_days": 90, "retention__activity_days": 90, "retention__review_days": 90}
+RETENTION = {f"retention__{name}_days": 90 for name in ("device", "activity", "review", "review_id")}
 
 
 def year(installs_per_hour, seed):

@@ -61,11 +61,11 @@ class Listing:
 
 
 def _print_issues(app: statistics.App, found: list[Issue]) -> None:
-    complaints = app.complaints()
+    complaints = app.complaints(now_us())
     usual = f"usually {complaints.usual_per_day or 0:,.1f}"
     if complaints.learning_until_us:
         usual = f"learning until {moment(complaints.learning_until_us):%F}"
-    say(f"Complaints in the 24 hours to {_second(app.reviews.clock_us)}: {complaints.last_day:,}, {usual}.")
+    say(f"Complaints in the 24 hours to {_second(complaints.window.end_us)}: {complaints.last_day:,}, {usual}.")
     say(f"{'ISSUE':<8}{'REVIEWS':>8}{'VOTES':>8}  {'LAST SEEN':<12}TITLE")
     for issue in found:
         mark = " [known]" if issue.is_known else f" [fixed in {issue.fixed_in}]" if issue.fixed_in else ""

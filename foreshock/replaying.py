@@ -8,6 +8,7 @@ import polars as pl
 
 from foreshock import terminal
 from models.alerts.lifecycle import AlertEvent
+from models.extent import Extent
 from streams.clock import now_us
 from streams.files.history import History
 from streams.pipeline.ingest import IngestBatch
@@ -25,8 +26,12 @@ class Summary:
     predictions: int = 0
     alerts: list[AlertEvent] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
-    #: The first and last time of a review or an app event.
-    span_us: tuple[int, ...] = ()
+    extent: Extent = field(default_factory=Extent)
+
+    @property
+    def span_us(self) -> tuple[int, ...]:
+        """The first and last time of a review or an app event, without those that are dated far from the rest."""
+        return self.extent.span_us()
 
     def add(self, outcome: Outcome) -> None:
         self.tally += outcome.tally
@@ -36,8 +41,7 @@ class Summary:
 
     def cover(self, batch: Batch) -> None:
         times_us = batch.records.select(pl.col("at_us").filter(pl.col("type") != "votes")).to_series()
-        if len(times_us):
-            self.span_us = (self.span_us[0] if self.span_us else times_us[0], times_us[-1])
+        self.extent.add(times_us.to_numpy())
 
     def show(self) -> None:
         alerts = {alert.id for alert in self.alerts}

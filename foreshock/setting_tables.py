@@ -99,6 +99,9 @@ def _member(kind: Any, key: str | int) -> Any:
 
 
 def _bare(kind: Any) -> Any:
+    """Without its bounds, and without the None of a setting that may be left out."""
+    if get_args(kind)[1:] == (type(None),):
+        kind = get_args(kind)[0]
     return get_args(kind)[0] if get_origin(kind) is Annotated else kind
 
 

@@ -29,10 +29,11 @@ def demo(
     from foreshock.settings import load_settings
     from foreshock.web.server import listen
     from models.alerts.paging.policy import PagingPolicy
+    from streams.clock import now_us
     from streams.files import read_history
     from streams.pipeline.replay import scratch_store
     from streams.pipeline.transaction import Pipeline
-    from streams.simulator import demo_scenario, simulate
+    from streams.simulator import demo_scenario, ending_at, simulate
     from streams.vote_model import load_model
 
     settings = load_settings(host=host, port=port, model=model, device=device)
@@ -44,7 +45,7 @@ def demo(
         records = save or Path(stack.enter_context(TemporaryDirectory(prefix="foreshock-")), "simulated.jsonl")
         try:
             with records.open("xb") as file:
-                simulate(scenario, seed).write_ndjson(file)
+                ending_at(simulate(scenario, seed), now_us()).write_ndjson(file)
         except OSError as error:
             raise ForeshockError(f"cannot write {records}: {error.strerror}") from None
 

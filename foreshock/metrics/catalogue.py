@@ -47,9 +47,11 @@ GIVEN_UP = _define("delivery_given_up_total", "Messages that were refused for go
 SOURCE_UP = _define("source_up", "0 while the last poll has failed.", "source")
 SOURCE_SUCCESS = _define("source_success_timestamp_seconds", "When a poll last succeeded.", "source")
 
-# The same, for the busiest apps. A window ends at its app's clock.
+# The same, for the busiest apps. A window ends now or at its feed's watermark, and is left out if that is days old.
 _WINDOW = "app", "platform", "window"
-CLOCK = _define("app_clock_timestamp_seconds", "The newest event time of an app's stream.", "app", "stream")
+CLOCK = _define("app_clock_timestamp_seconds", "How far an app's stream has come.", "app", "stream")
+WATERMARK = _define("app_watermark_timestamp_seconds", "How far a platform's events have come.", "app", "platform")
+NO_DATA = _define("app_alert_no_data_timestamp_seconds", "Since when an open alert has had no data, if so.", "app")
 APP_FIRING = _define("app_alerts_firing", "An app's open alerts.", "app", "severity")
 ISSUES = _define("app_issues", "Issues with a complaint in 7 days, other than known ones.", "app")
 COMPLAINTS = _define("app_complaints", "Reviews of one or two stars in 24 hours.", "app")

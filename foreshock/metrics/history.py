@@ -56,27 +56,26 @@ def write_history(path: Path, store: Store) -> None:
 def _of_app(db: Connection, app: App) -> Iterator[_Series]:
     began = series.beginnings(db, app.app_id)
     if began.reviews_us:
-        yield from _of_reviews(db, app.app_id, _hours(began.reviews_us, app.reviews.clock_us))
+        yield from _of_reviews(db, app, _hours(began.reviews_us, app.reviews.clock_us))
     if began.events_us:
         yield from _of_events(db, app, _hours(began.events_us, app.events.clock_us))
     if began.either_us:
         yield from _of_alerts(db, app.app_id, _hours(began.either_us, app.clock_us))
 
 
-def _of_reviews(db: Connection, app_id: str, hours: Steps) -> Iterator[_Series]:
-    counts = series.of_reviews(db, app_id, hours)
-    reviews, complaints, stars = (_rolling(own, DAY_US) for own in counts)
+def _of_reviews(db: Connection, app: App, hours: Steps) -> Iterator[_Series]:
+    app_id, counts = app.app_id, series.of_reviews(db, app.app_id, app.reviews.issues, hours)
+    reviews, complaints, stars = (_rolling(own, DAY_US) for own in (counts.reviews, counts.complaints, counts.stars))
     yield _Series(catalogue.COMPLAINTS, (app_id,), hours, complaints)
     yield _Series(catalogue.USUAL_COMPLAINTS, (app_id,), hours, counts.usual_per_day(hours))
     yield _Series(catalogue.RATING, (app_id,), hours, divided(stars, reviews))
 
 
 def _of_events(db: Connection, app: App, hours: Steps) -> Iterator[_Series]:
-    app_id = app.app_id
-    for platform, counts in list(series.of_activity(db, app_id, hours, app.measures).items())[
-        : catalogue.MAX_PLATFORMS
-    ]:
-        reports_uninstalls = _rolling(counts["uninstalls"] + counts["du"], WINDOWS_US["7d"]) > 0
+    app_id, statuses = app.app_id, {status.platform: status for status in app.events.quality()}
+    activity = series.of_activity(db, app_id, hours, app.measures)
+    for platform, counts in list(activity.items())[: catalogue.MAX_PLATFORMS]:
+        reports_uninstalls = statuses[platform].reports_uninstalls(hours.starts_us + HOUR_US - 1)
         for window, span_us in WINDOWS_US.items():
             labels, sums = (app_id, platform, window), {name: _rolling(own, span_us) for name, own in counts.items()}
             for measure, values in sums.items():

@@ -17,6 +17,7 @@ from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Severity, Status
 from models.ranking.model import LikeRateModel
 from streams.alerting.delivery import Courier
+from streams.clock import now_us
 from streams.pipeline.outcome import Outcome
 from streams.store import StoreUnavailable, browsing, statistics
 
@@ -84,7 +85,7 @@ class Metrics(Collector):
             yield from _of_troubles(self._watchdog.troubles(db))
             yield from stored.of_monitor(db, self._watchdog.source_names)
             for app in statistics.apps(db, browsing.busiest_app_ids(db, catalogue.MAX_APPS)):
-                yield from stored.of_app(db, app, self._like_rates)
+                yield from stored.of_app(db, app, now_us(), self._like_rates)
 
 
 def _of_troubles(troubles: Sequence[Trouble]) -> Iterator[Sample]:

@@ -13,7 +13,7 @@ from models.ranking.model import LikeRateModel
 from models.time import DAY_US, SECOND_US
 from streams.sources.health import source_health
 from streams.store import browsing, outbox, series, statistics
-from streams.store.statistics import App
+from streams.store.statistics import App, Window
 
 
 class Sample(NamedTuple):
@@ -40,43 +40,52 @@ def of_monitor(db: Connection, sources: Collection[str] | None) -> Iterator[Samp
         yield Sample(catalogue.SOURCE_SUCCESS, (source.name,), _seconds(source.succeeded_at_us))
 
 
-def of_app(db: Connection, app: App, like_rates: LikeRateModel | None) -> Iterator[Sample]:
+def of_app(db: Connection, app: App, now_us: int, like_rates: LikeRateModel | None) -> Iterator[Sample]:
     firing = app.firing()
     for severity in get_args(Severity):
         yield Sample(catalogue.APP_FIRING, (app.app_id, severity), firing[severity])
+    silent_since_us = min((silence.since_us for silence in app.silences(now_us).values()), default=None)
+    yield Sample(catalogue.NO_DATA, (app.app_id,), _seconds(silent_since_us))
     if app.reviews.clock_us:
-        yield from _of_reviews(db, app)
+        yield from _of_reviews(db, app, now_us)
     if app.events.clock_us:
-        yield from _of_events(db, app)
+        yield from _of_events(db, app, now_us)
     if like_rates:
         yield Sample(catalogue.LIKE_RATE, (app.app_id,), like_rates.predict(app.events.patterns))
 
 
-def _of_reviews(db: Connection, app: App) -> Iterator[Sample]:
-    state, own, complaints = app.reviews, (app.app_id,), app.complaints()
-    day = series.of_reviews(db, app.app_id, series.Steps(state.clock_us - DAY_US + 1, DAY_US, 1))
-    recent = [issue for issue in state.issues.current() if issue.last_seen_us > state.clock_us - 7 * DAY_US]
+def _of_reviews(db: Connection, app: App, now_us: int) -> Iterator[Sample]:
+    state, own, complaints = app.reviews, (app.app_id,), app.complaints(now_us)
     yield Sample(catalogue.CLOCK, (*own, "reviews"), _seconds(state.clock_us))
-    yield Sample(catalogue.ISSUES, own, sum(not issue.is_known for issue in recent))
-    yield Sample(catalogue.COMPLAINTS, own, complaints.last_day)
-    yield Sample(catalogue.USUAL_COMPLAINTS, own, complaints.usual_per_day)
-    yield Sample(catalogue.RATING, own, day.stars[0] / day.reviews[0] if day.reviews[0] else None)
     for measure, value in state.votes.accuracy().items():
         yield Sample(catalogue.ACCURACY, (*own, measure), value)
+    week = Window.of(state.clock_us, now_us, 7 * DAY_US)
+    if not week.is_stale:
+        recent = [issue for issue in state.issues.current() if issue.last_seen_us > week.end_us - week.span_us]
+        yield Sample(catalogue.ISSUES, own, sum(not issue.is_known for issue in recent))
+    if not complaints.window.is_stale:
+        steps = series.Steps(complaints.window.end_us - DAY_US + 1, DAY_US, 1)
+        day = series.of_reviews(db, app.app_id, state.issues, steps)
+        yield Sample(catalogue.COMPLAINTS, own, complaints.last_day)
+        yield Sample(catalogue.USUAL_COMPLAINTS, own, complaints.usual_per_day)
+        yield Sample(catalogue.RATING, own, day.stars[0] / day.reviews[0] if day.reviews[0] else None)
 
 
-def _of_events(db: Connection, app: App) -> Iterator[Sample]:
+def _of_events(db: Connection, app: App, now_us: int) -> Iterator[Sample]:
     yield Sample(catalogue.CLOCK, (app.app_id, "app-events"), _seconds(app.events.clock_us))
-    windows = statistics.rolling(db, app, MAX_PLATFORMS)
+    windows = statistics.rolling(db, app, now_us, MAX_PLATFORMS)
     for rolling in windows:
-        labels = app.app_id, rolling.platform, rolling.window
-        for measure, count in rolling.counts.items():
-            yield Sample(catalogue.EVENTS, (*labels, measure), count)
-        for measure, ratio in rolling.ratios().items():
-            yield Sample(catalogue.RATIOS[measure], labels, ratio)
+        if not rolling.window.is_stale:
+            labels = app.app_id, rolling.platform, rolling.name
+            for measure, count in rolling.counts.items():
+                yield Sample(catalogue.EVENTS, (*labels, measure), count)
+            for measure, ratio in rolling.ratios().items():
+                yield Sample(catalogue.RATIOS[measure], labels, ratio)
     for status in app.events.quality():
         if any(rolling.platform == status.platform for rolling in windows):
-            yield Sample(catalogue.USUAL_SD_U, (app.app_id, status.platform), status.baselines.get("sd_u"))
+            own = app.app_id, status.platform
+            yield Sample(catalogue.WATERMARK, own, _seconds(min(status.watermark_us, now_us)))
+            yield Sample(catalogue.USUAL_SD_U, own, status.baselines.get("sd_u"))
 
 
 def _seconds(at_us: int | None) -> float | None:

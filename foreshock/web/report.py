@@ -60,7 +60,10 @@ def write_report(
             critical=len(paging.critical),
             alert_count=len(worst),
             alerts=sorted(shown, key=lambda alert: (alert.severity, critical_at_us(alert.id), alert.opened_at)),
-            chapters=[_chapter(db, app, model, like_rates) for app in statistics.apps(db, charted[:_CHARTED_APPS])],
+            chapters=[
+                _chapter(db, app, summary.span_us or (0, app.clock_us), model, like_rates)
+                for app in statistics.apps(db, charted[:_CHARTED_APPS])
+            ],
             totals=[app.totals() for app in statistics.apps(db, busiest)],
             app_count=browsing.app_count(db),
             rejects=[conceal(reject, key) for reject in summary.rejects[:_REJECTS]],
@@ -68,11 +71,15 @@ def write_report(
     path.write_text(html, encoding="utf-8")
 
 
-def _chapter(db: Connection, app: App, model: VoteModel | None, like_rates: LikeRateModel | None) -> _Chapter:
-    span_us = app.clock_us - series.beginnings(db, app.app_id).either_us + DAY_US
+def _chapter(
+    db: Connection, app: App, whole_us: tuple[int, ...], model: VoteModel | None, like_rates: LikeRateModel | None
+) -> _Chapter:
+    """Its charts keep within the replay's span, which a record with a wrong date does not stretch."""
+    end_us = min(app.clock_us, whole_us[-1])
+    span_us = max(end_us - max(series.beginnings(db, app.app_id).either_us, whole_us[0]), 0) + DAY_US
     return _Chapter(
         apps.status(db, 0, app, like_rates),
-        trends.trends(db, app, span_us),
+        trends.trends(db, app, span_us, end_us),
         reviews.issues_of(app)[:_ISSUES],
         reviews.queue(db, app, model, span_us, _REVIEWS),
     )

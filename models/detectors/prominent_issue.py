@@ -1,7 +1,7 @@
 """Raise `prominent_issue`: one warning for an issue whose complaints are likely to gather many votes."""
 
 from math import exp
-from typing import ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -15,6 +15,9 @@ from models.issues.wording import excerpt
 from models.reviews.review import Review
 from models.time import DAY_US, HOUR_US, rfc3339
 from models.votes import Prediction
+
+if TYPE_CHECKING:
+    from models.reviews.state import ReviewState
 
 # Nothing tells when a prediction is over, so its warning resolves after this long.
 _LIFE_DAYS = 3
@@ -59,6 +62,9 @@ class ProminenceDetector(Struct, omit_defaults=True):
 
     def dismiss(self, subject: str, clock_us: int) -> None:
         """An issue that has warned keeps quiet for months in any case."""
+
+    def known_until(self, subject: str, state: "ReviewState") -> tuple[int, str]:
+        return state.clock_us, ""
 
     def _spend(self, now_us: int, per_week: float, reserve: int) -> bool:
         spent = max(self.spent - max(now_us - self.at_us, 0) / _WEEK_US * per_week, 0)

@@ -1,6 +1,6 @@
 """What the detectors of each stream have in common: their interface, not their statistics."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
@@ -30,10 +30,10 @@ class Observation(Struct, gc=False):
     """A new review, an edit or a vote count, with what the models made of it."""
 
     change: Change
-    #: The stream's clock or, if that is later, when a count was read.
+    #: The stream's clock or, if that is later, the review's own time or when a count was read.
     at_us: int
-    #: One or two stars, and not counted as such before. Each review is that once at most.
-    is_new_complaint: bool = False
+    #: The issue that the review was in before this edit.
+    former_issue: Issue | None = None
     embedding: Embedding | None = None
     issue: Issue | None = None
     prediction: Prediction | None = None
@@ -51,16 +51,30 @@ class Detector(Protocol):
 
 class ReviewDetector(Detector, Protocol):
     def tick(self, app: ReviewContext) -> Iterable[Verdict]:
-        """The app's clock has moved. This is where alerts end."""
+        """One of the app's watermarks has moved. This is where alerts end."""
 
     def observe(self, seen: Observation, app: ReviewContext) -> Iterable[Verdict]: ...
+
+    def known_until(self, subject: str, state: "ReviewState") -> tuple[int, str]:
+        """How far the feeds that can end an open alert have come, and the name of the one that is furthest behind."""
+
+
+class Feeds(NamedTuple):
+    """An app's platforms, in the order that release codes refer to."""
+
+    platforms: list[str]
+    #: Their watermarks just after a row of the signals. Rows must be asked for in order.
+    watermarks_us: Callable[[int], list[int]]
 
 
 class EventDetector(Detector, Protocol):
     def observe(
-        self, signals: bytes, losses: int, platforms: list[str], rules: "QualityRules"
+        self, signals: bytes, losses: int, feeds: Feeds, rules: "QualityRules"
     ) -> Iterable[tuple[int, Verdict]]:
         """Take packed `SIGNAL` rows, `losses` of them uninstalls. Each verdict comes with the row that led to it."""
+
+    def known_until(self, subject: str, state: "EventState") -> tuple[int, str]:
+        """As for reviews."""
 
 
 class Readiness(NamedTuple):

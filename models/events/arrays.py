@@ -33,16 +33,6 @@ def group_bounds(sorted_groups: Ints, groups: int) -> list[int]:
     return bounds
 
 
-def running_max(values: Ints, sorted_groups: Ints) -> Ints:
-    """
-    >>> running_max(np.array([5, 9, 7, 2, 1]), np.array([0, 0, 0, 1, 1])).tolist()
-    [5, 9, 9, 2, 2]
-    """
-    distinct, ranks = np.unique(values, return_inverse=True)
-    floors = sorted_groups * len(distinct)
-    return distinct[np.maximum.accumulate(floors + ranks) - floors]
-
-
 def tally(keys: Ints, counts: Ints) -> tuple[Ints, Ints]:
     """Sum the counts of equal keys, in key order, and leave out sums of zero.
 

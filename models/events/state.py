@@ -6,7 +6,8 @@ from msgspec import Struct, field
 
 from models.alerts.kinds import EventDetectors
 from models.alerts.lifecycle import OpenAlerts
-from models.detectors.quality_drop.watch import PlatformStatus
+from models.detectors.quality_drop.status import PlatformStatus
+from models.watermarks import Watermark
 
 
 class Totals(Struct):
@@ -31,16 +32,20 @@ class Totals(Struct):
 
 
 class EventState(EventDetectors):
-    #: The time of the newest accepted event, or 0 before any.
+    #: The furthest of the watermarks, but never past the time of receipt. 0 before any event.
     clock_us: int = 0
-    #: The same for each lane that has carried the app's events.
-    lane_clocks_us: dict[str, int] = {}
+    #: The newest event's time, whether or not it can be trusted, or its receipt if that is earlier.
+    newest_us: int = 0
+    #: Retention has deleted devices whose events reach up to here.
+    deleted_until_us: int = 0
     totals: Totals = field(default_factory=Totals)
     alerts: OpenAlerts = field(default_factory=OpenAlerts)
     #: How often each pattern has occurred, by its index in `models.events.sequences.PATTERNS`. Zeros are left out.
     patterns: dict[int, int] = {}
     #: The platforms seen, in the order that release codes refer to.
     platforms: list[str] = []
+    #: One for each of them.
+    watermarks: list[Watermark] = []
     #: False if the last uninstall had an id that a reinstall replaces. UD is then no data.
     sees_reinstalls: bool = True
 
@@ -50,4 +55,4 @@ class EventState(EventDetectors):
 
     def quality(self) -> list[PlatformStatus]:
         """For each platform: whether the detector is watching or still learning, until when, and its baselines."""
-        return self.watch.statuses(self.platforms, self.clock_us)
+        return self.watch.statuses(self.platforms, [watermark.at_us for watermark in self.watermarks])

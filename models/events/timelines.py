@@ -1,6 +1,7 @@
 """Each device's stored and new events, merged in time order, and stored again.
 
-A stored history is a run of little-endian int64 pairs: `at_us * 4 + action`, and the event's release code.
+A stored history is a run of little-endian int64 pairs: `at_us * 4 + action`, and the event's release code. One that
+has been cut begins with a pair whose action is 3, at the time from which events can still be added with exact results.
 """
 
 from collections.abc import Mapping
@@ -15,8 +16,9 @@ from models.events.sequences import LONGEST_PLAIN
 
 STORED = -1
 _EVENT_BYTES = 16
-# Nearly every device stays within this many, so its whole history is kept and a backfill can add to any part of it.
-_SETTLED_KEPT = 32
+_CUT = 3
+# No real device has so many, but an id that thousands share, such as all zeros, must not grow without end.
+MAX_SETTLED_EVENTS = 1024
 
 
 @dataclass
@@ -25,7 +27,8 @@ class Timelines:
 
     device_ids: Ints
     device_apps: Ints
-    device: Ints  # an index into the two arrays above
+    device_cuts_us: Ints  # 0 for a whole history
+    device: Ints  # an index into the three arrays above
     at_us: Ints
     action: Ints
     release: Ints
@@ -40,8 +43,14 @@ class Timelines:
         return self.arrival > STORED
 
 
-def merge(histories: Mapping[int, bytes], app: Ints, device_id: Ints, at_us: Ints, action: Ints) -> Timelines:
-    """Of equal events the first to arrive is kept. The releases of new events are left for the caller to fill in."""
+def merge(
+    histories: Mapping[int, bytes], app: Ints, device_id: Ints, at_us: Ints, action: Ints, is_doubtful: Flags
+) -> tuple[Timelines, Ints]:
+    """Of equal events the first to arrive is kept. The releases of new events are left for the caller to fill in.
+
+    Also return the events that are left out, as their like may have been deleted: those from before a history's cut,
+    and those that the caller calls doubtful, unless they are stored.
+    """
     device_ids, device = np.unique(device_id, return_inverse=True)
     device_apps = np.empty_like(device_ids)
     device_apps[device] = app
@@ -50,41 +59,48 @@ def merge(histories: Mapping[int, bytes], app: Ints, device_id: Ints, at_us: Int
     stored = np.frombuffer(b"".join(blobs), "<i8").reshape(-1, 2)
     lengths = np.fromiter(map(len, blobs), np.int64, len(blobs)) // _EVENT_BYTES
 
-    device = np.concatenate([np.repeat(np.arange(len(blobs)), lengths), device])
+    owner, is_cut = np.repeat(np.arange(len(blobs)), lengths), stored[:, 0] & 3 == _CUT
+    cuts_us = np.zeros_like(device_ids)
+    cuts_us[owner[is_cut]] = stored[is_cut, 0] >> 2
+    is_doubtful = np.concatenate([is_cut, is_doubtful | (at_us < cuts_us[device])])
+
+    device = np.concatenate([owner, device])
     moment = np.concatenate([stored[:, 0], at_us * 4 + action])
     order = moment.argsort(kind="stable")
     order = order[stable_order(device[order])]
-    order = order[run_starts(device[order]) | run_starts(moment[order])]
+    is_first = run_starts(device[order]) | run_starts(moment[order])
+    is_left_out = is_doubtful[order[is_first]]
+    left_out = order[is_left_out[is_first.cumsum() - 1]] - len(stored)
+    order = order[is_first][~is_left_out]
 
     moment = moment[order]
     release = np.concatenate([stored[:, 1], np.zeros_like(at_us)])[order]
     arrival = np.maximum(order - len(stored), STORED)
-    return Timelines(device_ids, device_apps, device[order], moment >> 2, moment & 3, release, arrival)
-
-
-def whole_since_us(history: bytes, clock_us: int) -> int:
-    """The time from which an event can be added to a stored history with exact results."""
-    times_us = np.frombuffer(history, "<i8")[::2] >> 2
-    may_be_cut = len(times_us) >= _SETTLED_KEPT and times_us[_SETTLED_KEPT - 1] < clock_us - LATENESS_US
-    # A pattern reaches this many events back.
-    return int(times_us[LONGEST_PLAIN - 2]) + 1 if may_be_cut else 0
+    timelines = Timelines(device_ids, device_apps, cuts_us, device[order], moment >> 2, moment & 3, release, arrival)
+    return timelines, left_out[left_out >= 0]
 
 
 def compact(timelines: Timelines, clocks_us: Ints) -> tuple[Ints, Ints, list[bytes]]:
     """The changed devices, with the time of the last event and the history to store for each.
 
-    From before the lateness window only the last `_SETTLED_KEPT` events are kept.
+    From before the lateness window only the last `MAX_SETTLED_EVENTS` events are kept.
     """
     device, devices = timelines.device, len(timelines.device_ids)
     settled = timelines.at_us < clocks_us[timelines.app] - LATENESS_US
-    reach = _SETTLED_KEPT
+    reach = MAX_SETTLED_EVENTS
     kept = np.ones(len(device), np.bool_)
     kept[:-reach] = ~settled[reach:] | (device[reach:] != device[:-reach])
-    changed = np.bincount(device[timelines.is_new], minlength=devices) > 0
-    kept &= changed[device]
+    is_changed = np.bincount(device[timelines.is_new], minlength=devices) > 0
+    is_cut = np.bincount(device[~kept], minlength=devices) > 0
+    kept &= is_changed[device]
 
-    at_us = timelines.at_us[kept]
+    at_us, changed = timelines.at_us[kept], np.flatnonzero(is_changed)
     packed = np.stack([at_us * 4 + timelines.action[kept], timelines.release[kept]], axis=1).astype("<i8").tobytes()
     bounds = np.append(np.flatnonzero(run_starts(device[kept])), len(at_us))
     blobs = [packed[start:end] for start, end in pairwise((bounds * _EVENT_BYTES).tolist())]
-    return np.flatnonzero(changed), at_us[bounds[1:] - 1], blobs
+    cuts_us = timelines.device_cuts_us[changed]
+    # A pattern reaches this many events back.
+    cuts_us[is_cut[changed]] = at_us[bounds[:-1][is_cut[changed]] + LONGEST_PLAIN - 2] + 1
+    for row in np.flatnonzero(cuts_us).tolist():
+        blobs[row] = np.array([cuts_us[row] * 4 + _CUT, 0], "<i8").tobytes() + blobs[row]
+    return changed, at_us[bounds[1:] - 1], blobs

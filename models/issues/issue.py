@@ -1,11 +1,11 @@
 """One problem that an app's users write about."""
 
-import re
 from typing import Any
 
 from msgspec import Struct
 
 from models.issues.wording import excerpt
+from models.releases import release_order
 from models.reviews.review import Review
 from models.time import rfc3339
 from models.votes import Prediction
@@ -105,16 +105,3 @@ class Issue(Struct, omit_defaults=True):
     def _offer(self, quote: Quote) -> None:
         if all(quote.text != other.text for other in self.quotes):
             self.quotes = sorted([*self.quotes, quote], key=lambda q: -q.merit)[:MAX_QUOTES]
-
-
-def release_order(version: str) -> list[int]:
-    """The leading numbers of a version. What follows them, such as a build, is left out.
-
-    >>> release_order("") < release_order("v4.9") < release_order("4.10") == release_order("4.10.0 (812)")
-    True
-    """
-    dotted = re.search(r"\d{1,18}(\.\d{1,18})*", version)
-    numbers = [int(part) for part in dotted[0].split(".")] if dotted else []
-    while numbers and not numbers[-1]:
-        numbers.pop()
-    return numbers

@@ -11,7 +11,7 @@ from models.alerts.lifecycle import AlertEvent, Verdict
 from models.detectors.protocols import Observation, ReviewContext
 from models.detectors.review_spike import ReviewRules
 from models.issues import Embedding, IssueEncoder
-from models.reviews.review import MAX_COMPLAINT_RATING, Change, Posted, ReviewKey, Voted, posts_complaint
+from models.reviews.review import Change, Posted, ReviewKey, Voted, posts_complaint
 from models.reviews.state import ReviewState
 from models.votes import Prediction, VoteModel
 
@@ -110,22 +110,34 @@ class AppStream:
 
     def post(self, change: Posted, embedding: Embedding | None, earlier: Scored | None) -> Observation:
         review, replaced, state = change.review, change.replaces, self.state
-        if earlier and replaced and replaced.is_complaint and (former := state.issues.find(earlier.issue_id)):
+        former = state.issues.find(earlier.issue_id) if earlier and replaced and replaced.is_complaint else None
+        if earlier and replaced and former:
             former.remove(replaced)
             former.expect(earlier.prediction, -1)
-        if review.updated_at_us > state.clock_us:
-            state.clock_us = review.updated_at_us
-            for detector in self._detectors:
-                if verdicts := detector.tick(self.context):
-                    self._announce(detector.kind, verdicts, state.clock_us)
+        trusted_us = review.updated_at_us if change.trusted_us is None else change.trusted_us
+        self._advance(change.feed, trusted_us, change.received_at_us)
         state.reviews += replaced is None
-        was_counted = earlier is not None or (replaced is not None and replaced.rating <= MAX_COMPLAINT_RATING)
-        seen = Observation(change, state.clock_us, review.rating <= MAX_COMPLAINT_RATING and not was_counted, embedding)
+        known_at_us = min(review.updated_at_us, change.received_at_us)
+        state.newest_us = max(state.newest_us, known_at_us)
+        seen = Observation(change, max(state.clock_us, known_at_us), former, embedding)
         if embedding is not None:
             if state.issues.is_full:
                 state.issues.retire({alert.finding.evidence.about.issue_id for alert in state.alerts.open})
             seen.issue = state.issues.file(review, embedding, self.context.issue_encoder)
         return seen
+
+    def note_no_news(self, feed: str, now_us: int) -> None:
+        """The feed has come up to now, less the time that its store takes to publish a review."""
+        self._advance(feed, now_us - self.state.watermarks[self.state.feed_named(feed)].delay_us, now_us)
+
+    def _advance(self, feed: str, until_us: int, now_us: int) -> None:
+        state = self.state
+        watermark = state.watermarks[state.feed_named(feed)]
+        if until_us > watermark.at_us:
+            watermark.at_us, state.clock_us = until_us, max(state.clock_us, min(until_us, now_us))
+            for detector in self._detectors:
+                if verdicts := detector.tick(self.context):
+                    self._announce(detector.kind, verdicts, state.clock_us)
 
     def detect(self, seen: Observation) -> None:
         for detector in self._detectors:

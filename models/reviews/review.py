@@ -3,6 +3,7 @@
 from msgspec import Struct, structs
 
 from models.time import DAY_US
+from models.watermarks import NO_RECEIPT_US
 
 FINAL_VOTES_AGE_US = 30 * DAY_US
 MAX_COMPLAINT_RATING = 2
@@ -25,6 +26,9 @@ class Review(Struct, frozen=True, gc=False):
     language: str = ""
     country: str = ""
     store: str = ""
+    #: The time at which every statistic counts it: that of its first known version, or of the last edit that changed
+    #: its `category`.
+    counted_at_us: int = 0
 
     @property
     def key(self) -> ReviewKey:
@@ -39,6 +43,11 @@ class Review(Struct, frozen=True, gc=False):
         """One or two stars, with text: the reviews that get a prediction."""
         return self.rating <= MAX_COMPLAINT_RATING and bool(self.text or self.title)
 
+    @property
+    def category(self) -> tuple[bool, bool]:
+        """Whether it has one or two stars, and whether it is a bare rating."""
+        return self.rating <= MAX_COMPLAINT_RATING, not (self.text or self.title)
+
 
 class VoteCount(Struct, frozen=True, gc=False):
     app_id: str
@@ -51,11 +60,16 @@ class VoteCount(Struct, frozen=True, gc=False):
         return self.app_id, self.review_id
 
 
-class Posted(Struct, frozen=True, gc=False, tag=True):
+class Posted(Struct, gc=False, tag=True):
     """A new review, or an edit of the one that it `replaces`."""
 
     review: Review
     replaces: Review | None = None
+    received_at_us: int = NO_RECEIPT_US
+    is_backfill: bool = False
+    feed: str = ""
+    #: How far it shows its feed to have come, if that is not its own time. 0 if it is dated wrongly.
+    trusted_us: int | None = None
 
 
 class Voted(Struct, frozen=True, gc=False, tag=True):
@@ -101,7 +115,8 @@ class Ledger(Struct):
             if review.updated_at_us <= known.updated_at_us:
                 return None
             # Some sources date an edited review by its edit, but its votes date from the first posting.
-            review = structs.replace(review, posted_at_us=known.posted_at_us)
+            counted_at_us = known.counted_at_us if review.category == known.category else review.updated_at_us
+            review = structs.replace(review, posted_at_us=known.posted_at_us, counted_at_us=counted_at_us)
         self.reviews[review.key] = review
         return Posted(review, known)
 

@@ -7,10 +7,21 @@ from models.alerts.lifecycle import AlertEvent, OpenAlert, OpenAlerts
 from models.detectors.review_spike.recent import Recent
 from models.issues import IssueEncoder, IssueIndex
 from models.votes import VoteMemory
+from models.watermarks import Watermark
+
+# An app's first feeds keep their names. Any further ones share the last.
+_MAX_FEEDS, _OTHER_FEED = 16, "other"
 
 
 class ReviewState(ReviewDetectors):
+    #: The furthest of the watermarks, but never past the time of receipt. 0 before any review.
     clock_us: int = 0
+    #: The newest review's time, whether or not it can be trusted, or its receipt if that is earlier.
+    newest_us: int = 0
+    #: Retention has deleted every trace of reviews up to here.
+    deleted_until_us: int = 0
+    #: By the reviews' store or, if they name none, their platform.
+    watermarks: dict[str, Watermark] = {}
     reviews: int = 0
     votes: VoteMemory = field(default_factory=VoteMemory)
     alerts: OpenAlerts = field(default_factory=OpenAlerts)
@@ -19,6 +30,13 @@ class ReviewState(ReviewDetectors):
     @property
     def records(self) -> int:
         return self.reviews
+
+    def feed_named(self, name: str) -> str:
+        """The key of a feed's watermark, which is added if it is new."""
+        if name not in self.watermarks:
+            name = name if len(self.watermarks) < _MAX_FEEDS - 1 else _OTHER_FEED
+            self.watermarks.setdefault(name, Watermark())
+        return name
 
     def close_issue(self, app_id: str, issue_id: str, reason: str, now_us: int) -> list[AlertEvent]:
         """Resolve the alerts that an issue drives."""

@@ -106,7 +106,7 @@ def _complaints_text(db: Connection, app_id: str) -> str:
     """The newest first, as most excerpts come from those."""
     own = schema.reviews.c
     query = select(own.title, own.text).where(own.app_id == app_id, own.rating <= MAX_COMPLAINT_RATING)
-    rows = db.execute(query.order_by(own.posted_at_us.desc()))
+    rows = db.execute(query.order_by(own.counted_at_us.desc()))
     return "\n".join(_folded(f"{title} {text}") for title, text in rows)
 
 

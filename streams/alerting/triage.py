@@ -10,7 +10,7 @@ from models.alerts.kinds import alert_kind, detector_of
 from models.alerts.lifecycle import as_open
 from models.alerts.paging.state import Alert
 from models.issues import Issue
-from models.issues.issue import release_order
+from models.releases import release_order
 from models.reviews.state import ReviewState
 from models.time import SECOND_US, rfc3339
 from streams.alerting.notification import AlertChanges, changing, save_events

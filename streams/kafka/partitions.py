@@ -37,7 +37,7 @@ def _arrival(fetch: Fetch, span: Span, notices: Sequence[Reject] = ()) -> RawRec
         unreadable = (record for record in fetch if isinstance(record.value, Unreadable))
         notices = [*notices, *(Reject(span.source, record.offset, record.value.reason, "") for record in unreadable)]
     values, offsets = [record.value for record in records], [record.offset for record in records]
-    return RawRecords(values, offsets, span.source, span, notices)
+    return RawRecords(values, offsets, span.source, span, notices, [record.timestamp for record in records])
 
 
 class Partitions:

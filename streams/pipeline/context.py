@@ -18,6 +18,4 @@ class BatchContext:
     review_rules: Callable[[str], ReviewRules]
     quality_rules: Callable[[str], QualityRules]
     device_key: bytes
-    #: Each `source` is a partition, which may be read long before another.
-    is_partitioned: bool
     is_backfill: bool

@@ -2,10 +2,8 @@
 
 import polars as pl
 
-from models.events.actions import LATENESS_US
 from models.events.apply import apply_events
 from models.events.state import EventState
-from models.time import HOUR_US
 from streams.pipeline.context import BatchContext
 from streams.pipeline.outcome import Outcome, refuse
 from streams.records import app_events, privacy
@@ -13,23 +11,20 @@ from streams.store import states
 
 
 def process_events(batch: BatchContext, rows: pl.DataFrame, apps: dict[str, EventState]) -> Outcome:
-    db, outcome = batch.db, Outcome()
-    for own in rows.partition_by("source") if batch.is_partitioned else [rows]:
-        events = app_events(own)
-        events = events.with_columns(privacy.hash_devices(events, batch.device_key)).drop("device_id")
-        histories = states.load_histories(db, events["device"])
-        lane = own["source"][0] if batch.is_partitioned else None
-        result = apply_events(apps, histories, events, batch.quality_rules, lane=lane, backfill=batch.is_backfill)
+    db, events = batch.db, app_events(rows)
+    events = events.with_columns(privacy.hash_devices(events, batch.device_key)).drop("device_id")
+    histories = states.load_histories(db, events["device"])
+    result = apply_events(apps, histories, events, batch.quality_rules, backfill=batch.is_backfill)
 
-        states.save_histories(db, result.histories)
-        states.add_activity(db, result.activity)
-        outcome.alerts += result.alerts
-        outcome.used += events.height - len(result.repeats) - len(result.late)
-        outcome.repeats += own["position"].gather(result.repeats).to_list()
-        reason = f"the event is more than {LATENESS_US // HOUR_US} hours behind its app's newest event"
-        outcome.rejects += refuse(own, result.late, reason)
+    states.save_histories(db, result.histories)
+    states.add_activity(db, result.activity)
     _note_id_scopes(rows, apps)
-    return outcome
+    return Outcome(
+        alerts=result.alerts,
+        used=events.height - len(result.repeats) - len(result.late),
+        repeats=rows["position"].gather(result.repeats).to_list(),
+        rejects=refuse(rows, result.late, "the events of its time have been deleted, so it may be a repeat"),
+    )
 
 
 def _note_id_scopes(rows: pl.DataFrame, apps: dict[str, EventState]) -> None:

@@ -13,7 +13,8 @@ from streams.clock import now_us
 from streams.pipeline.outcome import refuse
 from streams.pipeline.transaction import Span
 from streams.records import Batch, Reject, decode_json, split_votes
-from streams.records.checks import MAX_AHEAD_US
+from streams.records.batch import RECEIPT
+from streams.records.checks import EARLIEST_US, MAX_AHEAD_US
 
 _AHEAD = "it is dated more than 24 hours in the future"
 
@@ -26,6 +27,8 @@ class RawRecords(NamedTuple):
     source: str
     span: Span | None = None
     notices: Sequence[Reject] = ()
+    #: Kafka's timestamps. Without them the records were received just now.
+    timestamps_ms: Sequence[int] | None = None
 
 
 class IngestBatch(NamedTuple):
@@ -48,7 +51,10 @@ class IngestBatch(NamedTuple):
         sources = pl.Series([raw.source for raw in inputs], dtype=pl.Categorical).gather(owners)
         positions = pl.concat(pl.Series(raw.positions, dtype=pl.Int64) for raw in inputs)
         rows = decoded.records["position"]
-        records = decoded.records.with_columns(source=sources.gather(rows), position=positions.gather(rows))
+        receipts_us = _receipts_us(inputs, received_at_us).gather(rows)
+        records = decoded.records.with_columns(
+            receipts_us, source=sources.gather(rows), position=positions.gather(rows)
+        )
         rejects = [notice for raw in inputs for notice in raw.notices]
         rejects += [replace(r, source=sources[r.position], position=positions[r.position]) for r in decoded.rejects]
         spans = [raw.span for raw in inputs if raw.span]
@@ -56,11 +62,12 @@ class IngestBatch(NamedTuple):
 
     @classmethod
     def of_history(cls, batch: Batch) -> Self:
-        """A file may hold any date, but in a live store one from the future would move its app's clock for good."""
+        """A file may hold any date, but a live store takes none from the future."""
         received_at_us = now_us()
         is_ahead = batch.records["at_us"] > received_at_us + MAX_AHEAD_US
         refused = refuse(batch.records, (is_ahead & ~batch.records["carried"]).arg_true().to_list(), _AHEAD)
-        return cls(Batch(batch.records.filter(~is_ahead), [*batch.rejects, *refused]), received_at_us, is_history=True)
+        records = batch.records.filter(~is_ahead).with_columns(pl.lit(received_at_us, pl.Int64).alias(RECEIPT))
+        return cls(Batch(records, [*batch.rejects, *refused]), received_at_us, is_history=True)
 
     def starts(self) -> Sequence[int]:
         """The first row of each record. A review and the count that it carries are one record."""
@@ -75,3 +82,10 @@ class IngestBatch(NamedTuple):
         before = [s._replace(end=position) if s.source == source else s for s in self.spans if s.source <= source]
         after = [s._replace(start=position) if s.source == source else s for s in self.spans if s.source >= source]
         return self._replace(batch=early, spans=before), self._replace(batch=late, spans=after)
+
+
+def _receipts_us(inputs: Sequence[RawRecords], now_us: int) -> pl.Series:
+    """A producer may set any timestamp, or none, which reads -1."""
+    stamps_ms = np.concatenate([np.array(raw.timestamps_ms or [-1] * len(raw.values), np.int64) for raw in inputs])
+    is_usable = (stamps_ms >= EARLIEST_US // 1_000) & (stamps_ms <= now_us // 1_000)
+    return pl.Series(RECEIPT, np.where(is_usable, stamps_ms * 1_000, now_us))

@@ -63,10 +63,10 @@ class WorkerPool:
 
     def _apply_here(self, shard: Shard) -> ReviewOutcome:
         rules = shard.rules.__getitem__
-        return apply_reviews(shard.states, shard.earlier, shard.changes, self.model, self._issue_encoder, rules)
+        return apply_reviews(shard.states, shard.earlier, shard.changes, self.model, self.issue_encoder, rules)
 
     @cached_property
-    def _issue_encoder(self) -> IssueEncoder:
+    def issue_encoder(self) -> IssueEncoder:
         return IssueEncoder(self.model.encoder)
 
 

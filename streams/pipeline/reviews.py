@@ -4,13 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 
-from models.reviews.review import Change, Posted, VoteCount
+from models.reviews.progress import date_feeds
+from models.reviews.review import Change, Ledger, Posted, Review, VoteCount
 from models.reviews.state import ReviewState
+from models.watermarks import NO_RECEIPT_US
 from streams.pipeline.context import BatchContext
 from streams.pipeline.outcome import Outcome, refuse
 from streams.pipeline.parallel import Shard
 from streams.records import review_records
-from streams.store import pinning, states
+from streams.records.views import receipts_us
+from streams.store import early_counts, pinning, states
 
 
 def process_reviews(batch: BatchContext, rows: pl.DataFrame, apps: dict[str, ReviewState]) -> Outcome:
@@ -19,17 +22,8 @@ def process_reviews(batch: BatchContext, rows: pl.DataFrame, apps: dict[str, Rev
     ledger = states.load_ledger(db, {record.key for record in records})
     earlier = states.load_predictions(db, ledger.reviews)
 
-    changes: list[Change] = []
-    unknown = []
-    for row, (carried, position) in enumerate(rows["carried", "position"].iter_rows()):
-        record = records[row]
-        if isinstance(record, VoteCount) and not ledger.knows(record):
-            unknown.append(row)
-        elif change := ledger.enter(record):
-            changes.append(change)
-            outcome.used += not carried
-        elif not carried:
-            outcome.repeats.append(position)
+    changes = _enter(batch, rows, records, ledger, apps, outcome)
+    date_feeds(apps, [change for change in changes if isinstance(change, Posted)], batch.is_backfill)
     # The votes of a better review are only stored.
     modelled = [change for change in changes if isinstance(change, Posted) or change.review.is_complaint]
     shard = Shard(apps, {app_id: batch.review_rules(app_id) for app_id in apps}, earlier, modelled)
@@ -41,5 +35,50 @@ def process_reviews(batch: BatchContext, rows: pl.DataFrame, apps: dict[str, Rev
 
     states.save_predictions(db, result.predictions, ledger.reviews)
     outcome.predictions, outcome.alerts = result.predictions, result.alerts
-    outcome.rejects = refuse(rows, unknown, "the votes are for a review that has not been seen")
     return outcome
+
+
+def _enter(
+    batch: BatchContext,
+    rows: pl.DataFrame,
+    records: list[Review | VoteCount],
+    ledger: Ledger,
+    apps: dict[str, ReviewState],
+    outcome: Outcome,
+) -> list[Change]:
+    """What the records change. A count that is ahead of its review waits, except in a replay, which has sorted them."""
+    waiting = early_counts.load(batch.db, (record.key for record in records))
+    changes: list[Change] = []
+    early, arrived, unknown, deleted = [], [], [], []
+    about = rows.select("carried", "position", receipts_us(rows)).iter_rows()
+    for row, (record, (carried, position, received_at_us)) in enumerate(zip(records, about, strict=True)):
+        news: Change | VoteCount | None = None
+        if isinstance(record, Review):
+            if record.updated_at_us <= apps[record.app_id].deleted_until_us and record.key not in ledger.reviews:
+                deleted.append(row)
+                continue
+            if isinstance(news := ledger.enter(record), Posted):
+                news.received_at_us, news.is_backfill = received_at_us, batch.is_backfill
+                changes.append(news)
+            if waiting and (counts := waiting.pop(record.key, None)):
+                arrived.append(record.key)
+                changes += filter(None, (ledger.enter(counts[at_us]) for at_us in sorted(counts)))
+        elif ledger.knows(record):
+            if news := ledger.enter(record):
+                changes.append(news)
+        elif received_at_us == NO_RECEIPT_US:
+            unknown.append(row)
+            continue
+        elif not carried and record.observed_at_us not in waiting.setdefault(record.key, {}):
+            news = waiting[record.key][record.observed_at_us] = record
+            early.append((record, rows["source"][row], position, received_at_us))
+        if news:
+            outcome.used += not carried
+        elif not carried:
+            outcome.repeats.append(position)
+
+    early_counts.add(batch.db, early)
+    early_counts.remove(batch.db, arrived)
+    outcome.rejects = refuse(rows, unknown, early_counts.NO_REVIEW)
+    outcome.rejects += refuse(rows, deleted, "the reviews of its time have been deleted, so it may be a repeat")
+    return changes

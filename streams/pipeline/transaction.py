@@ -9,9 +9,11 @@ import msgspec
 from sqlalchemy import Connection
 
 from models.alerts.lifecycle import AlertEvent
+from models.detectors.protocols import ReviewContext
 from models.detectors.quality_drop.rules import QualityRules
 from models.detectors.review_spike import ReviewRules
 from models.events.state import EventState
+from models.reviews.apply import AppStream, ReviewOutcome
 from models.reviews.state import ReviewState
 from models.votes import VoteModel
 from streams.alerting import notification
@@ -21,6 +23,7 @@ from streams.pipeline.parallel import WorkerPool
 from streams.pipeline.table import STREAMS, Output, by_stream
 from streams.records import Batch, Reject, Tally, privacy
 from streams.store import Store, intake, outbox, positions, rejects
+from streams.store.states import REVIEW_STATES
 
 
 class Span(NamedTuple):
@@ -69,7 +72,6 @@ class Pipeline:
                 review_rules=self.review_rules,
                 quality_rules=self.quality_rules,
                 device_key=key,
-                is_partitioned=bool(spans),
                 is_backfill=history,
             )
             outcome = Outcome(rejects=list(batch.rejects))
@@ -85,6 +87,20 @@ class Pipeline:
             if not history:
                 intake.count(db, _with_rejects(tallies, batch.rejects) | {intake.ALL: outcome.tally}, received_at_us)
         return outcome
+
+    def note_no_news(self, app_id: str, store: str, newest_us: int, now_us: int) -> list[AlertEvent]:
+        """A poll of a store found no review after `newest_us`. That is progress of its feed, and may end alerts."""
+        with self.store.transaction() as db:
+            state = REVIEW_STATES.lock(db, [app_id])[app_id]
+            # On Kafka, what earlier polls brought may still wait in the topic.
+            if not state.reviews or state.newest_us < newest_us:
+                return []
+            context = ReviewContext(state, self._pool.issue_encoder, self.review_rules(app_id))
+            outcome = ReviewOutcome()
+            AppStream(app_id, context, outcome).note_no_news(store, now_us)
+            REVIEW_STATES.save(db, {app_id: state})
+            self.save_alerts(db, outcome.alerts, now_us)
+        return outcome.alerts
 
     def save_alerts(self, db: Connection, events: Sequence[AlertEvent], now_us: int) -> None:
         """Those that no batch has caused, within the caller's transaction."""

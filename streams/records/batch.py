@@ -40,6 +40,8 @@ SCHEMA = pl.Schema(
         "carried": pl.Boolean(),
     }
 )
+#: The column that a live driver adds: when each record reached the monitor or, on Kafka, its timestamp.
+RECEIPT = "received_at_us"
 
 
 class Reject(Struct, frozen=True):

@@ -58,7 +58,7 @@ def check(
 ) -> Batch:
     """Check `raw`, which has a `position` and any of `FIELDS`. `original` gives a row's text for its reject.
 
-    Live drivers pass `received_at_us`, so that a record from the future cannot move its app's clock.
+    Live drivers pass `received_at_us`, and refuse what is dated far beyond it.
     """
     given = {name: _tidy(raw[name]) for name in FIELDS if name in raw and raw[name].null_count() < raw.height}
     values = {name: _parse(name, read_times_us(cells) if name in TIMES else cells) for name, cells in given.items()}

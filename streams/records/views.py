@@ -4,35 +4,43 @@ import polars as pl
 from polars import col
 
 from models.reviews.review import Review, VoteCount
-from streams.records.batch import SCHEMA, TYPE
+from models.watermarks import NO_RECEIPT_US
+from streams.records.batch import RECEIPT, TYPE
 
 
 def split_votes(records: pl.DataFrame, read_at_us: int) -> pl.DataFrame:
     """Make each count a dated record of its own, just after its review. Undated counts were read at `read_at_us`."""
     if records["votes"].null_count() == records.height:
         return records
-    records = records.with_row_index()
+    columns, records = records.columns, records.with_row_index()
     observed_at_us = col("observed_at_us").fill_null(read_at_us)
     counts = records.filter(col("votes").is_not_null()).select(
         *("index", "source", "position", "app_id", "review_id", "votes"),
+        *({RECEIPT} & set(columns)),
         type=pl.lit("votes", TYPE),
         at_us=observed_at_us,
         observed_at_us=observed_at_us,
         carried=col("type") == "review",
     )
     others = records.filter(col("type") != "votes").drop("votes", "observed_at_us")
-    return pl.concat([others, counts], how="diagonal").sort("index", maintain_order=True).select(*SCHEMA)
+    return pl.concat([others, counts], how="diagonal").sort("index", maintain_order=True).select(columns)
 
 
 def review_records(records: pl.DataFrame) -> list[Review | VoteCount]:
     """The reviews and counts, in order. Counts must have been split off."""
     records = records.filter(col("type").is_in(["review", "votes"]))
     is_review = records["type"] == "review"
-    reviews = records.filter(is_review).rename({"at_us": "updated_at_us"}).select(Review.__struct_fields__)
+    reviews = records.filter(is_review).with_columns(updated_at_us="at_us", counted_at_us="at_us")
+    reviews = reviews.select(Review.__struct_fields__)
     counts = records.filter(~is_review).select(VoteCount.__struct_fields__)
     next_review = map(Review, *(column.to_list() for column in reviews.fill_null(""))).__next__
     next_count = map(VoteCount, *(column.to_list() for column in counts)).__next__
     return [next_review() if flag else next_count() for flag in is_review.to_list()]
+
+
+def receipts_us(records: pl.DataFrame) -> pl.Expr:
+    """A live driver adds this column. The records of a replay were never received."""
+    return col(RECEIPT) if RECEIPT in records else pl.lit(NO_RECEIPT_US, pl.Int64).alias(RECEIPT)
 
 
 def app_events(records: pl.DataFrame) -> pl.DataFrame:
@@ -41,5 +49,6 @@ def app_events(records: pl.DataFrame) -> pl.DataFrame:
         "device_id",
         col("action").to_physical().cast(pl.Int8),
         "at_us",
+        receipts_us(records),
         col("platform", "app_version").fill_null(""),
     )

@@ -1,14 +1,18 @@
 """Seeded, simulated apps for the demo, the tests and the benchmarks. Label whatever comes from here as simulated."""
 
+from datetime import timedelta
+
 import numpy as np
 import polars as pl
 
 from models.events.actions import ACTIONS
+from models.time import SECOND_US
+from models.watermarks import NO_RECEIPT_US
 from streams.simulator.devices import simulate_events
 from streams.simulator.reviews import simulate_reviews
 from streams.simulator.scenario import App, Platform, Release, Scenario, Wave, demo_scenario
 
-__all__ = ["App", "Platform", "Release", "Scenario", "Wave", "demo_scenario", "events_of", "simulate"]
+__all__ = ["App", "Platform", "Release", "Scenario", "Wave", "demo_scenario", "ending_at", "events_of", "simulate"]
 
 _TIME = pl.Datetime("us", "UTC")
 _SCHEMA = pl.Schema(
@@ -41,6 +45,13 @@ def simulate(scenario: Scenario, seed: int = 0) -> pl.DataFrame:
     return pl.concat(parts, how="diagonal").sort(pl.coalesce("at", "posted_at", "observed_at"), maintain_order=True)
 
 
+def ending_at(records: pl.DataFrame, end_us: int) -> pl.DataFrame:
+    """The same records, all moved by whole seconds, so that the last is at this time."""
+    times = pl.col("at", "posted_at", "observed_at")
+    last_us = records.select(pl.max_horizontal(times.max()).dt.epoch("us")).item()
+    return records.with_columns(times + timedelta(seconds=(end_us - last_us) // SECOND_US))
+
+
 def events_of(records: pl.DataFrame) -> pl.DataFrame:
     """The app events among simulated records, in the form that `apply_events` takes."""
     return records.filter(type="app_event").select(
@@ -48,6 +59,7 @@ def events_of(records: pl.DataFrame) -> pl.DataFrame:
         device=pl.struct("app_id", "device_id").hash().reinterpret(signed=True),
         action=pl.col("action").cast(pl.Enum(ACTIONS)).to_physical().cast(pl.Int8),
         at_us=pl.col("at").dt.epoch("us"),
+        received_at_us=pl.lit(NO_RECEIPT_US),
         platform="platform",
         app_version="app_version",
     )

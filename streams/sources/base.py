@@ -35,6 +35,10 @@ class Source(Protocol):
     @property
     def config(self) -> Polled: ...
 
+    @property
+    def store(self) -> str | None:
+        """The store whose reviews it lists, if any. A poll that finds no news then shows that there is none."""
+
     def poll(self, position: bytes, now_us: int) -> AsyncIterator[Step]:
         """What is new since `position`, which is empty at first. The steps before an error still count."""
 

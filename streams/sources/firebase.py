@@ -52,6 +52,7 @@ class Firebase:
         self.name = f"firebase:{settings.dataset}"
         self.app_id = settings.app_id or self.name
         self.gives: tuple[str, ...] = ("app events",)
+        self.store: str | None = None
         self._account = ServiceAccount(settings.key_file, "https://www.googleapis.com/auth/bigquery")
 
     async def poll(self, position: bytes, now_us: int) -> AsyncIterator[Step]:

@@ -95,11 +95,12 @@ class Poller:
             health.app_id, health.succeeded_at_us, cursor.position = source.app_id, None, b""
         # At first a source gives all that it has, and an incident of last month must wake nobody.
         live_from_us = 0 if health.succeeded_at_us else now_us - DAY_US
-        failure = None
+        failure, has_news = None, False
         try:
             async for step in source.poll(cursor.position, now_us):
                 await self.intake.take(source.name, step.batch, live_from_us)
                 times_us = step.batch.records.filter(pl.col("type") != "votes")["at_us"]
+                has_news |= len(times_us) > 0
                 health.received(times_us[-1] if len(times_us) else 0, now_us)
                 if step.position and step.position != cursor.position:
                     cursor.position = step.position
@@ -117,6 +118,9 @@ class Poller:
         health.polled(failure, self.now_us(), source.config.every_seconds)
         events = health.judge(self.now_us(), source.config.silent_after_hours, source.config.silent_severity)
         await asyncio.to_thread(self._save, cursor, events)
+        if source.store and not (failure or has_news):
+            note = self.intake.monitor.pipeline.note_no_news
+            events += await asyncio.to_thread(note, source.app_id, source.store, health.newest_record_us, now_us)
         for event in events:
             self.announce(event)
 

@@ -58,6 +58,7 @@ class ReviewSource(ABC):
     """Most polls stop at the first page with no news. Each hour a full walk finds votes, edits and late arrivals."""
 
     service: ClassVar[str]
+    store: str
     advice: ClassVar[dict[int, str]]
     requests_per_hour: ClassVar[int]
     max_pages: ClassVar[int]

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from models.time import SECOND_US
 from streams.clock import now_us
-from streams.files.shapes import connect_row, feed_rows, play_row
+from streams.files.shapes import APP_STORE, GOOGLE_PLAY, connect_row, feed_rows, play_row
 from streams.sources import config
 from streams.sources.base import SourceError
 from streams.sources.google import ServiceAccount
@@ -25,6 +25,7 @@ _INVITE = 'in Play Console invite the service account with the permission "Reply
 
 class GooglePlay(ReviewSource):
     service = "Google Play"
+    store = GOOGLE_PLAY["store"]
     # Of 200, so that `check` finds some left.
     requests_per_hour, max_pages = 190, 100
     keeps_ids = may_be_empty = True
@@ -56,6 +57,7 @@ class GooglePlay(ReviewSource):
 
 class AppStoreConnect(ReviewSource):
     service = "App Store Connect"
+    store = APP_STORE["store"]
     # A key has 3,600, for all its apps and for whatever else uses it.
     requests_per_hour, max_pages = 150, 50
     advice = {
@@ -94,6 +96,7 @@ class AppStoreConnect(ReviewSource):
 
 class AppStoreFeed(ReviewSource):
     service = "Apple's feed"
+    store = APP_STORE["store"]
     # Apple states no quota, and refuses an eleventh page.
     requests_per_hour, max_pages = 120, 10
     advice = dict.fromkeys((400, 404), "check apple_id and the country")

@@ -51,8 +51,8 @@ def most_backed(
     """The ids of the complaints with the most expected votes, among at most so many of the newest reviews."""
     newest = (
         select(reviews.c.review_id, reviews.c.rating)
-        .where(reviews.c.app_id == app_id, reviews.c.posted_at_us >= since_us)
-        .order_by(reviews.c.posted_at_us.desc())
+        .where(reviews.c.app_id == app_id, reviews.c.counted_at_us >= since_us)
+        .order_by(reviews.c.counted_at_us.desc())
         .limit(among)
         .subquery()
     )

@@ -1,64 +1,125 @@
-"""Forget what has aged out, so that the store levels off."""
+"""Remove what has aged out. By default that is words and detail, and never what keeps the totals exact."""
 
 from collections.abc import Callable
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
+import msgspec
 from msgspec import Meta, Struct
-from sqlalchemy import ColumnElement, Table, and_, delete, func, select, tuple_
+from sqlalchemy import Column, ColumnElement, Connection, Table, and_, delete, func, select, tuple_, update
 
-from models.time import DAY_US
-from streams.store import Store
-from streams.store.schema import activity, alert_log, alerts, app_states, devices, intake, predictions, rejects, reviews
-from streams.store.states import EVENT_STATES, REVIEW_STATES
+from models.time import DAY_US, rfc3339
+from streams.records import Reject
+from streams.store import Store, rejects, schema
+from streams.store.early_counts import NO_REVIEW
+from streams.store.schema import (
+    activity,
+    alert_log,
+    alerts,
+    app_states,
+    devices,
+    early_counts,
+    intake,
+    predictions,
+    reviews,
+)
+from streams.store.states import EVENT_STATES, REVIEW_STATES, AppStates
 
 _ROWS_PER_TRANSACTION = 5_000
+_EARLY_COUNT_DAYS = 7
+_WORDS = ("text", "title", "language", "country")
+
+#: Takes the rows that match out of the condition that found them.
+_Removal = Callable[[Connection, ColumnElement[bool]], object]
 
 
 class Retention(Struct, frozen=True, forbid_unknown_fields=True):
     """Ages count from each app's own clock, so history that is being loaded is not swept away under it."""
 
     # The floors keep what the pipeline still needs: late events, the weekly window, a final vote count.
-    device_days: Annotated[int, Meta(ge=7, le=36_500)] = 180
+    device_days: Annotated[int, Meta(ge=7, le=36_500)] | None = None
     activity_days: Annotated[int, Meta(ge=8, le=36_500)] = 400
     review_days: Annotated[int, Meta(ge=60, le=36_500)] = 730
+    review_id_days: Annotated[int, Meta(ge=60, le=36_500)] | None = None
     alert_days: Annotated[int, Meta(ge=2, le=36_500)] = 730
     reject_days: Annotated[int, Meta(ge=1, le=36_500)] = 30
 
 
 def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callable[[], bool] = lambda: False) -> int:
     """Return how many devices and reviews are left."""
-
-    def aged(table: Table, column: str, stream: str, days: int) -> ColumnElement[bool]:
-        of_stream = app_states.c.stream == stream
-        newest = select(func.max(app_states.c.clock_us)).where(of_stream)
-        own = select(app_states.c.clock_us).where(of_stream, app_states.c.app_id == table.c.app_id)
-        # The first test is worked out once, and spares most rows the look-up of their own app's clock.
-        return and_(*(table.c[column] < clock.scalar_subquery() - days * DAY_US for clock in (newest, own)))
-
-    _delete(store, is_called_off, aged(devices, "last_at_us", EVENT_STATES.stream, retention.device_days), devices)
-    _delete(store, is_called_off, aged(activity, "slot_us", EVENT_STATES.stream, retention.activity_days), activity)
-    _delete(
-        store,
-        is_called_off,
-        aged(reviews, "updated_at_us", REVIEW_STATES.stream, retention.review_days),
-        reviews,
-        predictions,
-    )
-    _delete(store, is_called_off, rejects.c.received_at_us < now_us - retention.reject_days * DAY_US, rejects)
+    remove = partial(_remove, store, is_called_off)
+    for column, states, days in (
+        (devices.c.last_at_us, EVENT_STATES, retention.device_days),
+        (reviews.c.updated_at_us, REVIEW_STATES, retention.review_id_days),
+    ):
+        if days:
+            remove(column.table, _is_aged(column, states, days), partial(_delete_for_good, column, states))
+    has_words = reviews.c.text.concat(reviews.c.title).concat(reviews.c.language).concat(reviews.c.country) != ""
+    remove(reviews, _is_aged(reviews.c.updated_at_us, REVIEW_STATES, retention.review_days) & has_words, _remove_words)
+    remove(activity, _is_aged(activity.c.slot_us, EVENT_STATES, retention.activity_days))
+    has_waited = early_counts.c.received_at_us < now_us - _EARLY_COUNT_DAYS * DAY_US
+    remove(early_counts, has_waited, partial(_reject_counts, now_us))
+    remove(schema.rejects, schema.rejects.c.received_at_us < now_us - retention.reject_days * DAY_US)
     is_over = alert_log.c.type == "resolved"
     long_over = select(alert_log.c.alert_id).where(is_over, alert_log.c.at_us < now_us - retention.alert_days * DAY_US)
-    _delete(store, is_called_off, alerts.c.id.in_(long_over), alerts)
-    _delete(store, is_called_off, ~select(1).where(alerts.c.id == alert_log.c.alert_id).exists(), alert_log)
-    _delete(store, is_called_off, intake.c.slot_us < now_us - DAY_US, intake)
+    remove(alerts, alerts.c.id.in_(long_over))
+    remove(alert_log, ~select(1).where(alerts.c.id == alert_log.c.alert_id).exists())
+    remove(intake, intake.c.slot_us < now_us - DAY_US)
     with store.reading() as db:
         return sum(db.scalar(select(func.count()).select_from(table)) or 0 for table in (devices, reviews))
 
 
-def _delete(
-    store: Store, is_called_off: Callable[[], bool], is_old: ColumnElement[bool], table: Table, *dependents: Table
+def _is_aged(column: Column[int], states: AppStates[Any], days: int) -> ColumnElement[bool]:
+    of_stream = app_states.c.stream == states.stream
+    newest = select(func.max(app_states.c.clock_us)).where(of_stream)
+    own = select(app_states.c.clock_us).where(of_stream, app_states.c.app_id == column.table.c.app_id)
+    # The first test is worked out once, and spares most rows the look-up of their own app's clock.
+    return and_(*(column < clock.scalar_subquery() - days * DAY_US for clock in (newest, own)))
+
+
+def _remove_words(db: Connection, chosen: ColumnElement[bool]) -> None:
+    """Ids, times and stars stay, so that a review which is sent again is a repeat."""
+    _delete_predictions(db, chosen)
+    db.execute(update(reviews).where(chosen).values(dict.fromkeys(_WORDS, "")))
+
+
+def _delete_for_good(column: Column[int], states: AppStates[Any], db: Connection, chosen: ColumnElement[bool]) -> None:
+    """Each app notes how far this went, and from then on refuses what it can no longer tell from a repeat."""
+    table = column.table
+    newest = select(table.c.app_id, func.max(column)).where(chosen).group_by(table.c.app_id)
+    until_us: dict[str, int] = dict(db.execute(newest).all())
+    apps = states.lock(db, until_us)
+    for app_id, state in apps.items():
+        state.deleted_until_us = max(state.deleted_until_us, until_us[app_id])
+    states.save(db, apps)
+    if table is reviews:
+        _delete_predictions(db, chosen)
+    db.execute(delete(table).where(chosen))
+
+
+def _delete_predictions(db: Connection, chosen: ColumnElement[bool]) -> None:
+    db.execute(
+        delete(predictions).where(tuple_(*predictions.primary_key).in_(select(*reviews.primary_key).where(chosen)))
+    )
+
+
+def _reject_counts(now_us: int, db: Connection, chosen: ColumnElement[bool]) -> None:
+    refused = []
+    for row in db.execute(delete(early_counts).where(chosen).returning(early_counts)):
+        record = {"type": "votes", "app_id": row.app_id, "review_id": row.review_id, "votes": row.votes}
+        text = msgspec.json.encode(record | {"observed_at": rfc3339(row.observed_at_us)}).decode()
+        refused.append(Reject(row.source, row.position, NO_REVIEW, text))
+    rejects.save(db, refused, now_us)
+
+
+def _remove(
+    store: Store,
+    is_called_off: Callable[[], bool],
+    table: Table,
+    is_old: ColumnElement[bool],
+    removal: _Removal | None = None,
 ) -> None:
-    """Search outside any transaction and delete in short ones, so that batches go on meanwhile."""
-    names = table.primary_key.columns.keys()
+    """Search outside any transaction and remove in short ones, so that batches go on meanwhile. By default, delete."""
     key = tuple_(*table.primary_key)
     unseen: ColumnElement[bool] = is_old
     while not is_called_off():
@@ -69,8 +130,8 @@ def _delete(
             return
         among_found = key.between(tuple_(*found[0]), tuple_(*found[-1])) & is_old
         with store.transaction() as db:
-            for dependent in dependents:
-                doomed = select(*table.primary_key).where(among_found)
-                db.execute(delete(dependent).where(tuple_(*(dependent.c[name] for name in names)).in_(doomed)))
-            db.execute(delete(table).where(among_found))
+            if removal:
+                removal(db, among_found)
+            else:
+                db.execute(delete(table).where(among_found))
         unseen = is_old & (key > tuple_(*found[-1]))

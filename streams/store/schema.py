@@ -3,6 +3,7 @@
 from sqlalchemy import (
     JSON,
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -11,11 +12,12 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 from models.events.activity import COUNTS
 
-REVISION = "0002"
+REVISION = "0003"
 
 # In SQLite only a key of exactly this type is the row id, which is the quickest to look up.
 _ROW_ID = BigInteger().with_variant(Integer, "sqlite")
@@ -67,7 +69,22 @@ reviews = Table(
     *(Column(name, Text, nullable=False) for name in ("language", "country", "store")),
     Column("observed_at_us", BigInteger),
     Column("votes", Integer),
-    Index("reviews_by_time", "app_id", "posted_at_us", "rating"),
+    Column("counted_at_us", BigInteger, nullable=False, server_default="0"),
+    # It came without text. One whose words retention has removed is not.
+    Column("is_bare", Boolean, nullable=False, server_default=false()),
+    Index("reviews_by_time", "app_id", "counted_at_us", "rating", "is_bare"),
+)
+
+early_counts = Table(
+    "early_counts",
+    metadata,
+    Column("app_id", Text, primary_key=True),
+    Column("review_id", Text, primary_key=True),
+    Column("observed_at_us", BigInteger, primary_key=True),
+    Column("votes", Integer, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("position", BigInteger, nullable=False),
+    Column("received_at_us", BigInteger, nullable=False),
 )
 
 predictions = Table(

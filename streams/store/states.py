@@ -82,10 +82,11 @@ def load_ledger(db: Connection, keys: Collection[ReviewKey]) -> Ledger:
 
 def save_ledger(db: Connection, ledger: Ledger, changed: Iterable[ReviewKey]) -> None:
     def row(key: ReviewKey) -> tuple[object, ...]:
-        count = ledger.counts.get(key)
-        return *msgspec.structs.astuple(ledger.reviews[key]), count and count.observed_at_us, count and count.votes
+        review, count = ledger.reviews[key], ledger.counts.get(key)
+        is_bare = not (review.text or review.title)
+        return *msgspec.structs.astuple(review), count and count.observed_at_us, count and count.votes, is_bare
 
-    bulk.upsert(db, schema.reviews, bulk.columns_of(_REVIEW_COLUMNS, [row(key) for key in changed]))
+    bulk.upsert(db, schema.reviews, bulk.columns_of((*_REVIEW_COLUMNS, "is_bare"), [row(key) for key in changed]))
 
 
 def load_predictions(db: Connection, keys: Collection[ReviewKey]) -> dict[ReviewKey, Scored]:

@@ -2,14 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Struct, structs
 from sqlalchemy import Connection, bindparam, func, select
 
 from models.alerts.lifecycle import Severity
+from models.detectors.quality_drop.status import PlatformStatus
 from models.events.activity import COUNTS
 from models.events.state import EventState
+from models.releases import releases
 from models.reviews.state import ReviewState
 from models.time import DAY_US, HOUR_US
 from streams.store.schema import activity, app_states
@@ -19,22 +21,49 @@ from streams.store.states import EVENT_STATES, REVIEW_STATES
 WINDOWS_US = {"1h": HOUR_US, "24h": DAY_US, "7d": 7 * DAY_US}
 _APPS_PER_READ = 500
 # A scrape runs this for every app and window, and building it takes longer than running it.
-_SUMS = (
-    select(activity.c.platform, *(func.sum(activity.c[name]) for name in COUNTS))
-    .where(activity.c.app_id == bindparam("app_id"), activity.c.slot_us > bindparam("start_us"))
-    .group_by(activity.c.platform)
-    .order_by(func.sum(activity.c.installs).desc(), activity.c.platform)
+_SUMS = select(*(func.coalesce(func.sum(activity.c[name]), 0) for name in COUNTS)).where(
+    activity.c.app_id == bindparam("app_id"),
+    activity.c.platform == bindparam("platform"),
+    activity.c.slot_us > bindparam("start_us"),
+    activity.c.slot_us <= bindparam("end_us"),
 )
+# A feed that is no further behind than this, or than a twelfth of a window, is up to date.
+_CURRENT_US = 2 * HOUR_US
+# Stores and daily exports run a day late. A feed that is further behind than this says nothing of the present.
+_STALE_US = 2 * DAY_US
+
+
+class Window(NamedTuple):
+    """It ends now. If its feed is not up to date it ends at the watermark instead, and is shown with that date."""
+
+    end_us: int
+    span_us: int
+    is_dated: bool
+    #: Where no date can be shown, as in a metric, its figures are left out.
+    is_stale: bool
+
+    @classmethod
+    def of(cls, watermark_us: int, now_us: int, span_us: int = DAY_US) -> "Window":
+        """A replay has no present: its `now_us` is 0."""
+        behind_us = now_us - watermark_us
+        is_dated = not now_us or behind_us > min(_CURRENT_US, span_us // 12)
+        return cls(watermark_us if is_dated else now_us, span_us, is_dated, behind_us > max(_STALE_US, span_us))
 
 
 class Complaints(Struct, frozen=True):
     """Reviews of one or two stars, without those of issues that are known or fixed."""
 
-    #: In the 24 hours before the app's clock.
+    window: Window
     last_day: int
     #: None while the app is learning, and for one without reviews.
     usual_per_day: float | None
     learning_until_us: int | None
+
+
+class Silence(NamedTuple):
+    since_us: int
+    #: The store or platform, or "" for a whole stream.
+    feed: str
 
 
 class App(Struct, frozen=True):
@@ -58,21 +87,38 @@ class App(Struct, frozen=True):
         """Those of `COUNTS` that its events can show."""
         return tuple(name for name in COUNTS if name != "ud" or self.events.sees_reinstalls)
 
-    def complaints(self) -> Complaints:
-        volume, clock_us = self.reviews.spikes.volume, self.reviews.clock_us
-        usual = volume.baseline(clock_us)
-        return Complaints(
-            volume.complaints.count(clock_us, DAY_US),
-            usual.complaints_per_day if usual else None,
-            None if usual or not volume.days else volume.learning_until_us,
-        )
+    def releases(self) -> Iterator[tuple[int, str]]:
+        """When either stream first named each."""
+        seen = [(version.first_seen_us, name) for name, version in self.reviews.spikes.versions.items()]
+        for watch in self.events.watch.platforms.values():
+            seen += [(version.since_us, version.name) for version in watch.record.versions.followed]
+        return releases(seen)
+
+    def complaints(self, now_us: int) -> Complaints:
+        volume, window = self.reviews.spikes.volume, Window.of(self.reviews.clock_us, now_us)
+        usual = volume.usual_per_day(window.end_us)
+        learning_until_us = volume.learning_until_us if usual is None and volume.days else None
+        return Complaints(window, volume.complaints.count(window.end_us, DAY_US), usual, learning_until_us)
+
+    def silences(self, now_us: int) -> dict[str, Silence]:
+        """By id, the open alerts that a feed which is not up to date keeps from ending."""
+        found = {}
+        state: Any
+        for state in self.reviews, self.events:
+            detectors = {detector.kind: detector for detector in state.detectors()}
+            for alert in state.alerts.open:
+                silence = Silence(*detectors[alert.finding.kind].known_until(alert.finding.subject, state))
+                if now_us - silence.since_us > _CURRENT_US:
+                    found[alert.id] = silence
+        return found
 
 
 class Rolling(Struct, frozen=True):
-    """What happened on one platform in a window that ends at the app's clock."""
+    """What happened on one platform in a window."""
 
     platform: str
-    window: str
+    name: str
+    window: Window
     counts: dict[str, int]
     reports_uninstalls: bool
 
@@ -103,17 +149,17 @@ def apps(db: Connection, wanted: list[str]) -> Iterator[App]:
                 yield App(app_id, reviews.get(app_id) or ReviewState(), events.get(app_id) or EventState())
 
 
-def rolling(db: Connection, app: App, max_platforms: int) -> list[Rolling]:
-    """Each window of the app's busiest platforms."""
+def rolling(db: Connection, app: App, now_us: int, max_platforms: int) -> list[Rolling]:
+    """Each window of the platforms that were busiest in the app's last week."""
 
-    def by_platform(span_us: int) -> dict[str, dict[str, int]]:
-        rows = db.execute(_SUMS, {"app_id": app.app_id, "start_us": app.events.clock_us - span_us})
-        return {platform: {name: int(sums[COUNTS.index(name)]) for name in app.measures} for platform, *sums in rows}
+    def sums(status: PlatformStatus, name: str) -> Rolling:
+        window = Window.of(status.watermark_us, now_us, WINDOWS_US[name])
+        where = {"platform": status.platform, "start_us": window.end_us - window.span_us, "end_us": window.end_us}
+        found = db.execute(_SUMS, {"app_id": app.app_id, **where}).one()
+        counts = {measure: int(found[COUNTS.index(measure)]) for measure in app.measures}
+        return Rolling(status.platform, name, window, counts, status.status != "no_data")
 
-    counts = {window: by_platform(span_us) for window, span_us in WINDOWS_US.items()}
-    nothing = dict.fromkeys(app.measures, 0)
-    return [
-        Rolling(platform, window, counts[window].get(platform, nothing), week["uninstalls"] + week["du"] > 0)
-        for platform, week in list(counts["7d"].items())[:max_platforms]
-        for window in WINDOWS_US
-    ]
+    active = (status for status in app.events.quality() if status.watermark_us > app.events.clock_us - WINDOWS_US["7d"])
+    platforms = [[sums(status, name) for name in WINDOWS_US] for status in active]
+    platforms.sort(key=lambda own: (-own[-1].counts["installs"], own[-1].platform))
+    return [each for own in platforms[:max_platforms] for each in own]

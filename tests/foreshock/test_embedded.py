@@ -4,6 +4,7 @@ import signal
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import httpx
 import pytest
@@ -40,8 +41,8 @@ def test_a_post_is_answered_with_what_became_of_each_record(monitor, spell, requ
 def test_posts_that_share_a_transaction_each_get_their_own_answer(monitor):
     def post(number):
         own = {"app_id": f"shared.{number}"}
-        late = event(at=at(days=-9), **own)
-        receipt = monitor.post([review(**own), *[event(**own)] * (1 + number), late, review(**own), {}])
+        ahead = event(at="2999-01-01", **own)
+        receipt = monitor.post([review(**own), *[event(**own)] * (1 + number), ahead, review(**own), {}])
         return receipt["used"], receipt["repeated"], {reject["position"] for reject in receipt["rejects"]}
 
     with ThreadPoolExecutor(12) as clients:
@@ -76,9 +77,13 @@ def test_a_post_may_name_gzip_as_its_encoding(monitor, encoding, status):
     assert monitor.http.post("/api/records", content=body, headers={"content-encoding": encoding}).status_code == status
 
 
+def ago(minutes):
+    return (datetime.now(UTC) - timedelta(minutes=minutes)).isoformat()
+
+
 def test_metrics_show_rolling_statistics_with_app_ids_as_text(monitor):
     app = 'quoted"app\\\n{x}'
-    stream = event(), event(device_id="d2"), event("uninstall", at=at(minutes=5))
+    stream = event(at=ago(20)), event(device_id="d2", at=ago(20)), event("uninstall", at=ago(15))
     monitor.post([record | {"app_id": app} for record in stream])
     assert monitor.metric("foreshock_app_sd_u_ratio", app=app, window="1h") == 0.5
     assert monitor.metric("foreshock_app_window_events", app=app, window="7d", measure="du") == 1
@@ -87,7 +92,7 @@ def test_metrics_show_rolling_statistics_with_app_ids_as_text(monitor):
 
 def test_ud_is_no_data_where_a_reinstall_brings_a_new_id(monitor, tmp_path):
     stream = [
-        event(action, app_id=scope, id_scope=scope, at=at(minutes=minutes))
+        event(action, app_id=scope, id_scope=scope, at=ago(2 - minutes))
         for scope in ("device", "install")
         for minutes, action in enumerate(["install", "uninstall"])
     ]

@@ -174,7 +174,7 @@ def test_skipping_weak_crowds_loses_no_strong_one(least):
         subject = 30 + number // 100 if random.random() < number / 4000 else random.integers(30)
         embedding = (subjects[subject] + random.integers(-9, 9, 32)).astype(np.float32)
         place = recent.add(Row(number * 1000, "", "", "", True, True), embedding)
-        every, found = (recent.bursts(place, (0, (number - 30) * 1000), 0, floor) for floor in (0, least))
+        every, found = (recent.bursts(place, (0, (number - 30) * 1000), 0, floor, DAY_US) for floor in (0, least))
         assert found == [burst for burst in every if burst.significance > least]
         strong += len(found)
     assert strong

@@ -13,7 +13,7 @@ from streams.pipeline.live import Monitor
 from streams.pipeline.transaction import Pipeline, Span
 from streams.records import Tally
 from streams.store import positions
-from tests.records import at, event, review
+from tests.records import event, review
 
 
 class FaultyEncoder:
@@ -94,9 +94,3 @@ def test_partitions_that_share_a_transaction_each_keep_their_own_offsets(store, 
     assert places == {("0", 7), ("0", 21), ("1", 3), ("1", 4), ("2", 0)}
     with store.reading() as db:
         assert positions.read(db) == {"topic:0": len(RECORDS), "topic:1": 5, "topic:2": 1}
-
-
-def test_lateness_is_judged_within_each_partition_of_a_shared_transaction(store, model):
-    behind = arrival([event(device_id="d2", at=at(days=1)), event(device_id="d3", at=at(days=-9))], "topic:1")
-    outcome = ingest(store, model, lambda texts: False, [event(at=at(days=10))], behind)
-    assert (outcome.used, [(r.source, r.position) for r in outcome.rejects]) == (2, [("topic:1", 1)])

@@ -12,7 +12,6 @@ from streams.pipeline.replay import Outputs, scratch_store
 from streams.pipeline.transaction import Gap, Pipeline, Span
 from streams.records import Batch, Tally, decode_json, split_votes
 from streams.store import outbox, positions, schema, statistics
-from streams.store.retention import Retention, sweep
 from tests.records import APP, at, event, read_lines, recount, review, votes
 
 
@@ -42,7 +41,7 @@ def pipeline(store, model):
 
 @st.composite
 def messy_streams(draw):
-    """Events with repeats, each delayed by up to 72 hours, and the places where batches are cut."""
+    """Events with repeats, each delayed by up to ten days, and the places where batches are cut."""
     fields = st.tuples(
         st.sampled_from("ab"),
         st.sampled_from("xyz"),
@@ -51,7 +50,7 @@ def messy_streams(draw):
     )
     events = draw(st.lists(fields, min_size=1, max_size=40))
     events += draw(st.lists(st.sampled_from(events), max_size=10))
-    arrivals = sorted((6 * e[3] + draw(st.integers(0, 72)), e) for e in events)
+    arrivals = sorted((6 * e[3] + draw(st.integers(0, 240)), e) for e in events)
     stream = [event(action, device, app_id=app, at=at(hours=6 * step)) for _, (app, device, action, step) in arrivals]
     return stream, sorted(draw(st.sets(st.integers(0, len(stream)), max_size=12)) | {0, len(stream)})
 
@@ -85,7 +84,7 @@ def test_only_complaints_with_text_are_predicted(pipeline):
     assert [p.prediction.review_id for p in pipeline.process(batch(*records)).predictions] == ["one", "two"]
 
 
-def test_a_final_count_stays_and_a_count_needs_its_review(pipeline):
+def test_a_final_count_stays_and_in_a_replay_a_count_needs_its_review(pipeline):
     pipeline.process(batch(review(), votes(count=2, observed_at=at(days=1)), votes(count=9)))
     outcome = pipeline.process(batch(votes(count=50, observed_at=at(days=90)), votes("unseen")))
     assert outcome.tally == Tally(repeated=1, rejected=1)
@@ -93,16 +92,7 @@ def test_a_final_count_stays_and_a_count_needs_its_review(pipeline):
     assert [row.votes for row in rows(pipeline.store, schema.reviews)] == [9]
 
 
-def test_lateness_is_judged_by_each_apps_own_clock(pipeline):
-    pipeline.process(batch(event(at=at(hours=72, seconds=1))))
-    outcome = pipeline.process(
-        batch(event(device_id="d2", at=at(seconds=1)), event(device_id="d3"), event(app_id="other"))
-    )
-    assert [(reject.position, "72 hours" in reject.reason) for reject in outcome.rejects] == [(1, True)]
-    assert [app["installs"] for app in totals(pipeline.store)] == [2, 1]
-
-
-def test_rolling_windows_end_at_the_apps_clock(pipeline):
+def test_rolling_windows_of_a_replay_end_at_the_watermark(pipeline):
     android = [
         event("install", "old", at=at(days=-8)),
         event("uninstall", "old", at=at(days=-3)),
@@ -113,7 +103,7 @@ def test_rolling_windows_end_at_the_apps_clock(pipeline):
     ]
     pipeline.process(batch(*(e | {"platform": "Android"} for e in android), event(device_id="phone", platform="ios")))
     with pipeline.store.reading() as db:
-        rolling = {(r.platform, r.window): r for r in statistics.rolling(db, next(statistics.apps(db, [APP])), 9)}
+        rolling = {(r.platform, r.name): r for r in statistics.rolling(db, next(statistics.apps(db, [APP])), 0, 9)}
     found = [
         [rolling["android", w].counts[name] for name in ("installs", "sd_u", "du", "ud")] for w in ("1h", "24h", "7d")
     ]
@@ -160,7 +150,7 @@ def test_device_ids_are_never_stored(pipeline):
     secret = "device-5f3a9c"
     records = event(device_id=secret, at=at(days=9)), event(device_id=secret), event("open", secret)
     cut_short = decode_json([json.dumps(event(device_id=secret)).encode()[:-30]], [3], "test")
-    assert pipeline.process(Batch.join([batch(*records), cut_short])).tally == Tally(used=1, rejected=3)
+    assert pipeline.process(Batch.join([batch(*records), cut_short])).tally == Tally(used=2, rejected=2)
     assert secret not in repr([rows(pipeline.store, table) for table in schema.metadata.sorted_tables])
 
 
@@ -170,16 +160,3 @@ def test_text_stays_text(pipeline):
         outcome = pipeline.process(batch(review(hostile, app_id=hostile, text=hostile + "\0!")))
     assert outcome.tally == Tally(repeated=1)
     assert [(row.app_id, row.text) for row in rows(pipeline.store, schema.reviews)] == [(hostile, hostile + "!")]
-
-
-def test_retention_counts_from_each_apps_clock_and_keeps_the_totals(pipeline):
-    old = event(device_id="old"), review("old"), event(app_id="quiet"), review("kept", app_id="quiet"), {}
-    pipeline.process(batch(*old, event(device_id="new", at=at(days=100)), review("new", posted_at=at(days=100))))
-    before = totals(pipeline.store)
-    sweep(pipeline.store, Retention(device_days=99, activity_days=99, review_days=99), now_us=10**15)
-    assert sorted(row.app_id for row in rows(pipeline.store, schema.devices)) == [APP, "quiet"]
-    assert len(rows(pipeline.store, schema.activity)) == 2
-    for table in schema.reviews, schema.predictions:
-        assert sorted(row.review_id for row in rows(pipeline.store, table)) == ["kept", "new"]
-    assert not rows(pipeline.store, schema.rejects)
-    assert totals(pipeline.store) == before

@@ -453,3 +453,21 @@ def test_a_folder_names_each_bad_file_while_it_is_there_and_advises_its_own_sett
     assert " --" not in str(refusal.value)
     (folder / "no-app.csv").unlink()
     assert "no-app.csv" not in watch.poll("folder", path=str(folder)).error
+
+
+def test_polls_that_find_no_news_end_an_alert_and_polls_that_fail_do_not(watch, stores):
+    usual = [play_review(f"old{day}", at(days=-day), "Too many ads") for day in range(2, 20)]
+    stores.play = [play_review(f"new{n}", at(minutes=-5 * n), "I cannot log in") for n in range(20)] + usual
+    watch.poll("google_play")
+    assert ("review_spike", "critical", "firing") in watch.rows(schema.alerts, "kind", "severity", "status")
+
+    def ends():
+        return [alert.reason for alert in watch.alerts if (alert.kind, alert.status) == ("review_spike", "resolved")]
+
+    for _ in range(6):
+        stores.answer_next(DENIED)
+        watch.poll("google_play", after=12 * HOUR)
+    assert ends() == []
+    for _ in range(2):
+        watch.poll("google_play", after=13 * HOUR)
+    assert set(ends()) == {"complaints are back to their usual level"}

@@ -1,6 +1,6 @@
 """Alerts, with who has heard of them and what people have done."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +13,7 @@ from models.alerts.kinds import read_evidence
 from models.alerts.lifecycle import Severity, Status
 from models.alerts.paging import state
 from streams.alerting.triage import find_alert
-from streams.store import alert_log, alerts, mutes
+from streams.store import alert_log, alerts, mutes, statistics
 
 
 class AlertEvent(Struct):
@@ -47,6 +47,9 @@ class Alert(AlertEvent):
     related: list[str]
     acknowledged_at: datetime | None
     muted_until: datetime | None
+    #: While it fires: since when a feed that it depends on has brought nothing, and that store or platform.
+    no_data_since: datetime | None = None
+    no_data_from: str | None = None
 
 
 class LogEntry(Struct):
@@ -89,10 +92,17 @@ def related(db: Connection, now_us: int, alert: Alert) -> list[Alert]:
     return _views(db, now_us, [found for alert_id in alert.related if (found := alerts.find(db, alert_id))])
 
 
-def _views(db: Connection, now_us: int, found: Iterable[state.Alert]) -> list[Alert]:
+def _views(db: Connection, now_us: int, found: Sequence[state.Alert]) -> list[Alert]:
     muted_apps = mutes.active(db, now_us)
+    alerting = statistics.apps(db, sorted({alert.event.app_id for alert in found if alert.is_open}))
+    silences = {alert_id: silence for app in alerting for alert_id, silence in app.silences(now_us).items()}
 
     def record(alert: state.Alert) -> dict[str, Any]:
-        return alert.to_record() | {"muted_until": moment_if_any(alert.mute_end_us(muted_apps, now_us))}
+        since_us, feed = silences.get(alert.id, (None, None))
+        return alert.to_record() | {
+            "muted_until": moment_if_any(alert.mute_end_us(muted_apps, now_us)),
+            "no_data_since": moment_if_any(since_us),
+            "no_data_from": feed or None,
+        }
 
     return convert(list(map(record, found)), list[Alert])

@@ -27,16 +27,20 @@ class AppTotals(Totals, kw_only=True):
 
 
 class Complaints(Struct):
-    """Reviews of one or two stars, without those of issues that are known or fixed. `by_day` ends at the clock."""
+    """Reviews of one or two stars, without those of issues that are known or fixed.
+
+    `last_day` and `by_day` end now or, if the app's reviews are not up to date, at `until`.
+    """
 
     last_day: int
     usual_per_day: float | None
     learning_until: datetime | None
     by_day: list[int]
+    until: datetime | None
 
 
 class Platform(Struct):
-    """`baselines` are the usual shares gone within a day. A platform with `no_data` has reported no uninstall."""
+    """`baselines` are the usual shares gone within a day. A platform with `no_data` does not report uninstalls."""
 
     platform: str
     status: Literal["watching", "learning", "no_data"]
@@ -45,12 +49,13 @@ class Platform(Struct):
 
 
 class Window(Struct):
-    """What happened on a platform in a window that ends at the app's clock. A ratio of null means no data."""
+    """It ends now or, if the platform's events are not up to date, at `until`. A ratio of null means no data."""
 
     platform: str
     window: str
     counts: dict[str, int]
     ratios: dict[str, float | None]
+    until: datetime | None
 
 
 class AppStatus(AppTotals, kw_only=True):
@@ -76,17 +81,17 @@ def find(db: Connection, app_id: str) -> App:
 
 def status(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | None) -> AppStatus:
     firing = app.firing()
-    rolling = statistics.rolling(db, app, MAX_PLATFORMS) if app.events.clock_us else []
+    rolling = statistics.rolling(db, app, now_us, MAX_PLATFORMS)
     return AppStatus(
         **app.totals(),
-        reviews_until=moment_if_any(app.reviews.clock_us),
-        events_until=moment_if_any(app.events.clock_us),
-        complaints=_complaints(app),
+        reviews_until=moment_if_any(app.reviews.newest_us),
+        events_until=moment_if_any(app.events.newest_us),
+        complaints=_complaints(app, now_us),
         platforms=[
             Platform(p.platform, p.status, moment_if_any(p.learning_until_us), p.baselines)
             for p in app.events.quality()
         ],
-        rolling=[Window(r.platform, r.window, r.counts, r.ratios()) for r in rolling],
+        rolling=[Window(r.platform, r.name, r.counts, r.ratios(), _until(r.window)) for r in rolling],
         vote_accuracy=app.reviews.votes.accuracy(),
         like_rate=like_rates.predict(app.events.patterns) if like_rates else None,
         critical_alerts=firing["critical"],
@@ -95,7 +100,12 @@ def status(db: Connection, now_us: int, app: App, like_rates: LikeRateModel | No
     )
 
 
-def _complaints(app: App) -> Complaints:
-    found, days, today = app.complaints(), app.reviews.spikes.volume.days, app.reviews.clock_us // DAY_US
+def _complaints(app: App, now_us: int) -> Complaints:
+    found, days = app.complaints(now_us), app.reviews.spikes.volume.days
+    today, learning_until = found.window.end_us // DAY_US, moment_if_any(found.learning_until_us)
     by_day = [days[day][0] if day in days else 0 for day in range(today + 1 - _DAYS, today + 1)]
-    return Complaints(found.last_day, found.usual_per_day, moment_if_any(found.learning_until_us), by_day)
+    return Complaints(found.last_day, found.usual_per_day, learning_until, by_day, _until(found.window))
+
+
+def _until(window: statistics.Window) -> datetime | None:
+    return moment_if_any(window.end_us if window.is_dated else None)

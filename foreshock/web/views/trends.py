@@ -14,7 +14,6 @@ from foreshock.web.views.apps import MAX_PLATFORMS
 from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Severity
 from models.events.arrays import Flags, Floats, Ints
-from models.issues.issue import release_order
 from models.time import DAY_US, HOUR_US, SECOND_US
 from streams.store import alerts, series
 from streams.store.series import Steps, divided
@@ -66,30 +65,35 @@ class Trends(Struct):
 
 
 def trends(db: Connection, app: App, span_us: int, until_us: int | None = None) -> Trends:
-    """The span that ends at `until_us`, or at the app's newest record if that is earlier."""
+    """The span that ends at `until_us`, or at the app's clock if that is earlier."""
     volume = app.reviews.spikes.volume
     has_only_dates = bool(app.reviews.reviews) and not any(volume.complaints.timed + volume.others.timed)
     grid = _Grid(min(span_us, MAX_SPAN_US), min(until_us or app.clock_us, app.clock_us), has_only_dates)
     steps, began = grid.shown, series.beginnings(db, app.app_id)
     has_reviews = grid.within(began.reviews_us, app.reviews.clock_us)
-    has_events = grid.within(began.events_us, app.events.clock_us)
 
-    counts = series.of_reviews(db, app.app_id, grid.read)
-    activity = series.of_activity(db, app.app_id, grid.read, ("new_devices", "sd_u", "uninstalls"))
-    # A platform that reports no uninstalls has no perfect score.
-    sd_u = {
-        platform: grid.ratio(own["sd_u"], own["new_devices"], _ENOUGH_DEVICES, has_events & own["uninstalls"].any())
-        for platform, own in list(activity.items())[:MAX_PLATFORMS]
-    }
+    counts = series.of_reviews(db, app.app_id, app.reviews.issues, grid.read)
+    activity = series.of_activity(db, app.app_id, grid.read, ("new_devices", "sd_u"))
+    statuses, sd_u = {status.platform: status for status in app.events.quality()}, {}
+    for platform, own in list(activity.items())[:MAX_PLATFORMS]:
+        status = statuses[platform]
+        has_data = grid.within(began.events_us, status.watermark_us)
+        has_data &= status.reports_uninstalls(np.minimum(steps.starts_us + steps.step_us - 1, status.watermark_us))
+        usual = status.usual_sd_u.on((steps.starts_us + steps.step_us - 1) // DAY_US)
+        sd_u[platform] = _series(grid.ratio(own["sd_u"], own["new_devices"], _ENOUGH_DEVICES), usual, has_data)
     usual_complaints = counts.usual_per_day(grid.read)[grid.firsts] * steps.step_us / DAY_US
     return Trends(
         moment(steps.start_us),
         moment(steps.end_us),
         steps.step_us // SECOND_US,
         _series(grid.by_step(counts.complaints).astype(float), usual_complaints, has_reviews),
-        grid.ratio(counts.stars, counts.reviews, _ENOUGH_REVIEWS, has_reviews),
+        _series(
+            grid.ratio(counts.stars, counts.reviews, _ENOUGH_REVIEWS),
+            grid.median_day(counts.stars, counts.reviews),
+            has_reviews,
+        ),
         sd_u,
-        list(_releases(app, max(steps.start_us, began.either_us + DAY_US), steps.end_us)),
+        _releases(app, max(steps.start_us, began.either_us + DAY_US), steps.end_us),
         list(_marks(db, app.app_id, steps)),
     )
 
@@ -129,13 +133,16 @@ class _Grid:
         sums: Ints = running[ends] - running[np.maximum(ends - pooled * self._grains, 0)]
         return sums
 
-    def ratio(self, parts: Ints, wholes: Ints, enough: int, has_data: Flags) -> Series:
+    def ratio(self, parts: Ints, wholes: Ints, enough: int) -> Floats:
         too_few = self.by_step(wholes, np.arange(1, _MAX_POOLED_STEPS)[:, np.newaxis]) < enough
         pooled = 1 + too_few.sum(axis=0)
+        return divided(self.by_step(parts, pooled), self.by_step(wholes, pooled))
+
+    def median_day(self, parts: Ints, wholes: Ints) -> Floats:
+        """For each step, the ratio on the median day of the four weeks before."""
         daily = divided(self._by_day(parts), self._by_day(wholes))
         days, day_of_step = np.unique(self._days, return_inverse=True)
-        usual = np.array([_median_day(daily[day - 1 - _USUAL_DAYS : day - 1]) for day in days])[day_of_step]
-        return _series(divided(self.by_step(parts, pooled), self.by_step(wholes, pooled)), usual, has_data)
+        return np.array([_median_day(daily[day - 1 - _USUAL_DAYS : day - 1]) for day in days])[day_of_step]
 
 
 def _median_day(daily: Floats) -> float:
@@ -148,17 +155,8 @@ def _series(values: Floats, usual: Floats, has_data: Flags) -> Series:
     return Series(*([None if np.isnan(value) else value for value in row] for row in rows))
 
 
-def _releases(app: App, start_us: int, end_us: int) -> Iterator[Release]:
-    """People who have not updated still name old versions, which are no releases."""
-    seen = [(version.first_seen_us, name) for name, version in app.reviews.spikes.versions.items()]
-    for watch in app.events.watch.platforms.values():
-        seen += [(version.since_us, version.name) for version in watch.record.versions.followed]
-    highest: list[int] = []
-    for at_us, name in sorted(seen):
-        if (order := release_order(name)) > highest:
-            highest = order
-            if start_us <= at_us < end_us:
-                yield Release(name, moment(at_us))
+def _releases(app: App, start_us: int, end_us: int) -> list[Release]:
+    return [Release(name, moment(at_us)) for at_us, name in app.releases() if start_us <= at_us < end_us]
 
 
 def _marks(db: Connection, app_id: str, steps: Steps) -> Iterator[AlertMark]:

@@ -61,6 +61,11 @@ class PlatformWatch(Struct):
         held = {drop_subject(other.incident.version) for other in others if other.incident}
         return [verdict for verdict in verdicts if isinstance(verdict, Raised) or verdict.subject not in held]
 
+    def holds(self, subject: str) -> bool:
+        """Whether an open alert is about this platform."""
+        is_dropping = self.incident is not None and subject == drop_subject(self.incident.version)
+        return is_dropping or subject == decay_subject(self.name)
+
     def _score(self, scan: Scan, count: WindowCount) -> float:
         """Once a person has been paged, only a later version or a marked further rise is news."""
         incident, former, versions = self.incident, self.former, self.record.versions

@@ -7,10 +7,8 @@ from models.detectors.quality_drop.cohorts import PLACES, Cohorts
 from models.detectors.quality_drop.signals import Signals
 from models.events.arrays import Ints
 from models.events.releases import NO_VERSION, version_code, version_of
-from models.time import DAY_US
+from models.releases import is_new
 
-#: How long a version counts as new.
-_TRIAL_US = 7 * DAY_US
 _TRAFFIC_MEMORY = 0.9
 
 
@@ -54,7 +52,7 @@ class Versions(Struct):
             strangers &= ~mine
             places[mine & (signals["joined_us"] >= version.since_us)] = place
             version.traffic += (1 - _TRAFFIC_MEMORY) * (int(np.count_nonzero(mine & joins)) - version.traffic)
-            if now_us - version.since_us > _TRIAL_US and version.name != keep:
+            if not is_new(version.since_us, now_us) and version.name != keep:
                 version.previous = ""
 
         if strangers.any():

@@ -1,40 +1,31 @@
 """One app's detector. Signals wait in a buffer until the app's own stream says that a check is due."""
 
 from collections.abc import Iterable, Iterator
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from msgspec import Struct
 
 from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Verdict
-from models.detectors.protocols import Readiness
-from models.detectors.quality_drop.baseline import MIN_DAYS
+from models.detectors.protocols import Feeds, Readiness
 from models.detectors.quality_drop.findings import drop_subject
 from models.detectors.quality_drop.platform import PlatformRecord
 from models.detectors.quality_drop.rules import QualityRules
-from models.detectors.quality_drop.signals import KINDS, SIGNAL, SLOT_US, Signals, is_loss
+from models.detectors.quality_drop.signals import SIGNAL, SLOT_US, Signals, is_loss
+from models.detectors.quality_drop.status import PlatformStatus
 from models.detectors.quality_drop.verdicts import PlatformWatch
-from models.events.actions import QUICK_US
-from models.events.arrays import Ints
 from models.events.releases import platform_of, version_of
-from models.time import DAY_US, HOUR_US, MINUTE_US
+from models.time import HOUR_US, MINUTE_US
 from models.wording import until
+
+if TYPE_CHECKING:
+    from models.events.state import EventState
 
 _MAX_WAITING = 1024
 _MIN_LOSSES, _LOSSES_WHILE_LEARNING = 4, 30
 # A check is due after the losses that usually take this long, so checks come faster when more devices leave.
 _CALM_PACE_US, _UNEASY_PACE_US = HOUR_US, 10 * MINUTE_US
-
-
-class PlatformStatus(Struct, frozen=True):
-    platform: str
-    #: `no_data` is a platform that has reported no uninstall.
-    status: Literal["watching", "learning", "no_data"]
-    #: While learning, the earliest end. None if that has passed and only the number of uninstalls is lacking.
-    learning_until_us: int | None
-    #: The usual share gone within a day, by pattern (sd_u, du, pu), for those that have a baseline.
-    baselines: dict[str, float]
 
 
 class DropDetector(Struct, omit_defaults=True):
@@ -44,7 +35,7 @@ class DropDetector(Struct, omit_defaults=True):
     losses_until_check: int = _LOSSES_WHILE_LEARNING
     #: The names of the versions among the waiting signals, by code.
     version_names: dict[int, str] = {}
-    #: Like the app's clock, but not moved by a few records from the future.
+    #: The furthest watermark at the last check.
     now_us: int = 0
     platforms: dict[int, PlatformWatch] = {}
 
@@ -60,11 +51,9 @@ class DropDetector(Struct, omit_defaults=True):
         advice = ", and none has come yet" if "app events" in app.polled else ": add Firebase as a source"
         return f"installs and uninstalls{advice}"
 
-    def observe(
-        self, signals: bytes, losses: int, platforms: list[str], rules: QualityRules
-    ) -> Iterable[tuple[int, Verdict]]:
+    def observe(self, signals: bytes, losses: int, feeds: Feeds, rules: QualityRules) -> Iterable[tuple[int, Verdict]]:
         if losses >= self.losses_until_check or len(self.waiting) + len(signals) >= _MAX_WAITING * SIGNAL.itemsize:
-            return self._run(signals, platforms, rules)
+            return self._run(signals, feeds, rules)
         # No check falls due among these signals, as is nearly always so in a small app.
         self.waiting += signals
         self.losses_until_check -= losses
@@ -82,15 +71,15 @@ class DropDetector(Struct, omit_defaults=True):
     def _with_incident(self, subject: str) -> list[PlatformWatch]:
         return [w for w in self.platforms.values() if w.incident and drop_subject(w.incident.version) == subject]
 
-    def _run(self, new: bytes, platforms: list[str], rules: QualityRules) -> Iterator[tuple[int, Verdict]]:
+    def _run(self, new: bytes, feeds: Feeds, rules: QualityRules) -> Iterator[tuple[int, Verdict]]:
         """Make the checks that fall due. Each verdict comes with the index of the new signal that led to it."""
         waited = len(self.waiting) // SIGNAL.itemsize
         signals = np.frombuffer(self.waiting + new, SIGNAL)
         losses = np.cumsum(is_loss(signals))
         start, due = 0, self.losses_until_check + (int(losses[waited - 1]) if waited else 0)
         while (last := min(int(losses.searchsorted(due)), start + _MAX_WAITING - 1)) < len(signals):
-            since_us = self.now_us
-            for verdict in self._check(signals[start : last + 1], platforms, rules):
+            since_us, watermarks_us = self.now_us, feeds.watermarks_us(last - waited)
+            for verdict in self._check(signals[start : last + 1], feeds.platforms, watermarks_us, rules):
                 yield last - waited, verdict
             seen = int(losses[last]) - (int(losses[start - 1]) if start else 0)
             start, due = last + 1, int(losses[last]) + self._pace(seen, self.now_us - since_us)
@@ -100,12 +89,18 @@ class DropDetector(Struct, omit_defaults=True):
         codes = np.unique(version_of(rest["release"][rest["own"]])).tolist()
         self.version_names = {code: self.version_names[code] for code in codes}
 
+    def known_until(self, subject: str, state: "EventState") -> tuple[int, str]:
+        """An alert ends by its platforms' uninstalls."""
+        own = {watch.name for watch in self.platforms.values() if watch.holds(subject)}
+        feeds = ((min(p.watermark_us, p.uninstalls_us[1]), p.platform) for p in state.quality() if p.uninstalls_us)
+        return min((feed for feed in feeds if feed[1] in own), default=(state.clock_us, ""))
+
     def remember(self, signals: Signals, platforms: list[str]) -> None:
         """Signals from the past teach the baselines, and raise nothing."""
-        for watch, own in self._by_platform(signals, platforms):
+        for _, watch, own in self._by_platform(signals, platforms):
             watch.record.remember(own)
 
-    def _by_platform(self, signals: Signals, platforms: list[str]) -> Iterator[tuple[PlatformWatch, Signals]]:
+    def _by_platform(self, signals: Signals, platforms: list[str]) -> Iterator[tuple[int, PlatformWatch, Signals]]:
         platform = platform_of(signals["release"])
         present = np.bincount(platform).nonzero()[0].tolist()
         for index in present:
@@ -113,15 +108,18 @@ class DropDetector(Struct, omit_defaults=True):
             if index not in self.platforms:
                 record = PlatformRecord.starting(int(own["at_us"].min()))
                 self.platforms[index] = PlatformWatch(platforms[index], record)
-            yield self.platforms[index], own
+            yield index, self.platforms[index], own
 
-    def _check(self, signals: Signals, platforms: list[str], rules: QualityRules) -> Iterator[Verdict]:
-        self.now_us = _steady_clock(self.now_us, signals["at_us"])
-        for watch, own in self._by_platform(signals, platforms):
-            watch.record.add(own, self.version_names, self.now_us, watch.incident.version if watch.incident else "")
+    def _check(
+        self, signals: Signals, platforms: list[str], watermarks_us: list[int], rules: QualityRules
+    ) -> Iterator[Verdict]:
+        self.now_us = max(watermarks_us)
+        for index, watch, own in self._by_platform(signals, platforms):
+            now_us = watermarks_us[index]
+            watch.record.add(own, self.version_names, now_us, watch.incident.version if watch.incident else "")
             if own["left"].any():
                 others = [other for other in self.platforms.values() if other is not watch]
-                yield from watch.check(rules, self.now_us, others)
+                yield from watch.check(rules, now_us, others)
 
     def _pace(self, losses: int, span_us: int) -> int:
         """How many losses to wait for, given that the last check took in `losses` over `span_us`."""
@@ -133,27 +131,12 @@ class DropDetector(Struct, omit_defaults=True):
         # The clock stands still while a late feed catches up, which says nothing about the pace.
         return max(_MIN_LOSSES, min(wanted, 4 * losses))
 
-    def statuses(self, platforms: list[str], clock_us: int) -> list[PlatformStatus]:
+    def statuses(self, platforms: list[str], watermarks_us: list[int]) -> list[PlatformStatus]:
         waiting = np.frombuffer(self.waiting, SIGNAL)
         statuses = []
-        for index, name in enumerate(platforms):
+        for index, (name, now_us) in enumerate(zip(platforms, watermarks_us, strict=True)):
             own = waiting[platform_of(waiting["release"]) == index]
             watch = self.platforms.get(index)
             record = watch.record if watch else PlatformRecord.starting(int(own["at_us"].min()))
-            if record.has_baseline:
-                shares = {kind: usual.share for kind, usual in zip(KINDS, record.baselines, strict=True) if usual}
-                statuses.append(PlatformStatus(name, "watching", None, shares))
-            elif record.feed.newest_us or own["left"].any():
-                until_us = (record.first_day + MIN_DAYS) * DAY_US + QUICK_US
-                statuses.append(PlatformStatus(name, "learning", until_us if until_us > clock_us else None, {}))
-            else:
-                statuses.append(PlatformStatus(name, "no_data", None, {}))
+            statuses.append(PlatformStatus.of(name, record, own["at_us"][own["left"]], now_us))
         return statuses
-
-
-def _steady_clock(now_us: int, times_us: Ints) -> int:
-    """Move on to the newest time, unless it stands far apart from nine tenths of the others."""
-    times_us = np.sort(times_us)
-    middle_us, trusted_us = times_us[len(times_us) // 2], times_us[len(times_us) * 9 // 10 - 1]
-    limit_us = max(now_us, trusted_us) + 2 * (trusted_us - middle_us) + SLOT_US
-    return max(now_us, int(times_us[times_us.searchsorted(limit_us, side="right") - 1]))

@@ -63,6 +63,13 @@ class Recent(Struct, omit_defaults=True):
             place -= 1
         return place
 
+    def remove(self, at_us: int, issue_id: str) -> None:
+        width = len(self.packed) // max(len(self.rows), 1)
+        for place in range(self.place_of(at_us), self.place_of(at_us + 1)):
+            if self.rows[place].issue_id == issue_id:
+                del self.rows[place], self.packed[place * width : (place + 1) * width]
+                return
+
     def place_of(self, at_us: int) -> int:
         """The first row at or after a time."""
         return bisect_left(self.rows, at_us, key=_time)
@@ -75,7 +82,7 @@ class Recent(Struct, omit_defaults=True):
     def embeddings(self, first: int = 0) -> Embedding:
         return unpack(self.packed, len(self.packed) // len(self.rows), first)
 
-    def bursts(self, place: int, since_us: Sequence[int], base_us: int, least: float) -> list[Burst]:
+    def bursts(self, place: int, since_us: Sequence[int], base_us: int, least: float, now_us: int) -> list[Burst]:
         """The most significant burst around a row since each of some times, judged by the rows since `base_us`.
 
         Those with a significance under `least` are not looked for.
@@ -98,7 +105,7 @@ class Recent(Struct, omit_defaults=True):
         found = [
             (first, burst)
             for first in sorted(firsts)
-            if first <= place and (burst := self._burst(place, ranks, first, base, least))
+            if first <= place and (burst := self._burst(place, ranks, first, base, least, now_us))
         ]
         within = ([burst for first, burst in found if first >= start] for start in sorted(starts))
         return [max(bursts, key=attrgetter("significance")) for bursts in within if bursts]
@@ -111,12 +118,14 @@ class Recent(Struct, omit_defaults=True):
         rows = [key % MAX_ROWS for key in sorted(keys[: _NEIGHBOURS + 1].tolist())]
         return [row for row in rows if row != place][:_NEIGHBOURS]
 
-    def _burst(self, place: int, ranks: dict[int, int], first: int, base: int, least: float) -> Burst | None:
+    def _burst(
+        self, place: int, ranks: dict[int, int], first: int, base: int, least: float, now_us: int
+    ) -> Burst | None:
         """The best number of neighbours to take, where the rows from `first` on count as recent."""
         inside, rows = [row for row in ranks if row >= first], self.rows
         if len(inside) < _MIN_KIN:
             return None
-        others, base_us, last_us = len(rows) - base - 1, rows[base].at_us, rows[-1].at_us
+        others, base_us, last_us = len(rows) - base - 1, rows[base].at_us, min(rows[-1].at_us, now_us)
         # When a flood ebbs, everyday subjects regain their share at no higher rate. So time counts as well as rows.
         by_time = int(_TIME_WEIGHT * others * (last_us - rows[first].at_us) / max(last_us - base_us, 1))
         marked, best = max(len(rows) - first - 1, by_time), None

@@ -41,7 +41,7 @@ class Setting(NamedTuple):
 
 def overall(volume: Volume, setting: Setting, at_us: int, clock_us: int) -> Rise | None:
     """The most significant window."""
-    per_us = setting.usual.complaints_per_day / DAY_US
+    per_us = volume.comparable(setting.usual, at_us, SLOT_US).complaints_per_day / DAY_US
     raised = [
         in_window(volume, setting, end_us, span_us)
         for end_us, span_us in _windows(at_us, clock_us)
@@ -51,7 +51,7 @@ def overall(volume: Volume, setting: Setting, at_us: int, clock_us: int) -> Rise
 
 
 def in_window(volume: Volume, setting: Setting, end_us: int, span_us: int) -> Rise:
-    usual, days = setting.usual, span_us / DAY_US
+    usual, days = volume.comparable(setting.usual, end_us, span_us), span_us / DAY_US
     count, expected = volume.complaints.count(end_us, span_us), usual.complaints_per_day * days
     if setting.paged_since_us is not None:
         expected = max(expected, _daily_level(volume, setting.paged_since_us, end_us - span_us) * days)
@@ -66,7 +66,7 @@ def _share_weight(volume: Volume, setting: Setting, end_us: int, span_us: int) -
     """If better ratings are far above the usual too, as when a store features the app, the share must also rise."""
 
     def is_busier(end_us: int, span_us: int) -> bool:
-        usual = setting.usual.others_per_day * span_us / DAY_US
+        usual = volume.comparable(setting.usual, end_us, span_us).others_per_day * span_us / DAY_US
         return tails.nbinom_tail(volume.others.count(end_us, span_us), usual) > _TRAFFIC_ABOVE
 
     release_us = released_us(setting.versions, end_us)
@@ -115,7 +115,8 @@ def strengthened(total: Rise, subjects: list[Rise]) -> Rise:
 
 
 def in_version(name: str, version: VersionRatings, usual: Baseline, at_us: int) -> Rise:
-    allowed = _EARLY_ODDS * usual.share / (1 + (_EARLY_ODDS - 1) * usual.share)
+    share = usual.share_among(version.reviews, version.bare)
+    allowed = _EARLY_ODDS * share / (1 + (_EARLY_ODDS - 1) * share)
     found = tails.binom_tail(version.complaints, max(version.reviews, version.complaints), allowed)
     start_us = version.first_seen_us - (1 if at_us % DAY_US else DAY_US)
-    return Rise("version", found, version.complaints, version.reviews * usual.share, start_us, at_us, version=name)
+    return Rise("version", found, version.complaints, version.reviews * share, start_us, at_us, version=name)

@@ -29,6 +29,9 @@ class Spike(Struct):
     ended_us: int | None = None
     #: What ended it, if a person did: resolving it, or marking its issue as known or fixed.
     ended_by: Literal["", "dismissal", "mark"] = ""
+    #: Those that have brought a good part of its complaints. It ends by their watermarks.
+    feeds: list[str] = []
+    checked_hour: int = 0
 
     def is_about(self, cause: Cause | None, issue_encoder: IssueEncoder) -> bool:
         if cause is None or not self.contrast:

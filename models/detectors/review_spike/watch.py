@@ -1,7 +1,7 @@
 """One app's spikes: when a rise is news, when it pages again, and when it is over."""
 
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from msgspec import Struct, field
 
@@ -9,35 +9,41 @@ from models.alerts.evidence import Kind
 from models.alerts.lifecycle import Cleared, Finding, Raised, Severity, Verdict
 from models.detectors.protocols import Observation, Readiness, ReviewContext
 from models.detectors.review_spike import rises, tails
+from models.detectors.review_spike.descent import Descent
+from models.detectors.review_spike.feeds import ComplaintFeeds, slowest_feed
 from models.detectors.review_spike.findings import Cause, Rise, blame, describe, find_cause
 from models.detectors.review_spike.recent import Recent, Row
 from models.detectors.review_spike.rules import ReviewRules
 from models.detectors.review_spike.spike import Spike, is_news
 from models.detectors.review_spike.versions import VersionRatings, note_version
-from models.detectors.review_spike.volume import FRESH_US, Volume
-from models.issues import Embedding, Issue, IssueEncoder, IssueIndex
+from models.detectors.review_spike.volume import FRESH_US, MAX_LAG_US, Volume
+from models.issues import Issue, IssueEncoder, IssueIndex
 from models.issues.embeddings import pack
-from models.issues.issue import release_order
 from models.issues.wording import excerpt
-from models.reviews.review import MAX_COMPLAINT_RATING, Posted, Review
+from models.releases import release_order
+from models.reviews.review import Posted, Review
 from models.time import DAY_US, HOUR_US, MINUTE_US
 from models.wording import until
+
+if TYPE_CHECKING:
+    from models.reviews.state import ReviewState
 
 _SUBJECT_SPAN_US = 7 * DAY_US
 _REPAGE_AFTER_US = 6 * HOUR_US
 # A whole day's count must be ordinary, and stay so for this long: a quiet night is not enough.
 _CALM_US, _CALM_BELOW = 12 * HOUR_US, 1.0
-_RELAPSES = 3
+_RELAPSES, _LOOKS_BACK = 3, 5
 # Every time zone's midnight falls on a quarter of an hour.
 _ZONE_STEP_US = 15 * MINUTE_US
 
 
 class Complaint(NamedTuple):
-    """A review of one or two stars. One that names no problem has neither embedding nor issue."""
+    """A review of one or two stars. One that names no problem has no issue, and no place in `Recent`."""
 
-    review: Review
-    embedding: Embedding | None
-    issue: Issue | None
+    at_us: int
+    version: str = ""
+    place: int = -1
+    issue: Issue | None = None
 
 
 class SpikeDetector(Struct, omit_defaults=True):
@@ -49,8 +55,9 @@ class SpikeDetector(Struct, omit_defaults=True):
     #: Those that are open, and those whose complaints may still be among the recent ones.
     spikes: list[Spike] = []
     raised: int = 0
-    checked_hour: int = 0
     last_complaint_us: int = 0
+    feeds: ComplaintFeeds = field(default_factory=ComplaintFeeds)
+    descent: Descent = field(default_factory=Descent)
 
     @property
     def open(self) -> list[Spike]:
@@ -67,48 +74,69 @@ class SpikeDetector(Struct, omit_defaults=True):
         return f"a week of reviews{end}: `foreshock backfill` an export, or wait"
 
     def observe(self, seen: Observation, app: ReviewContext) -> list[Verdict]:
-        change, state = seen.change, app.state
-        if isinstance(change, Posted) and change.replaces is None:
-            self._count_review(change.review, state.clock_us)
-        if not seen.is_new_complaint:
+        """A review counts once. An edit that changes its category moves it to the time of the edit."""
+        post, state = seen.change, app.state
+        if not isinstance(post, Posted):
             return []
-        complaint = Complaint(change.review, seen.embedding, seen.issue)
-        return self._count_complaint(complaint, state.clock_us, state.issues, app.issue_encoder, app.rules)
+        review, category = post.review, post.review.category
+        if post.replaces and post.replaces.category == category:
+            return []
+        at_us, (is_complaint, is_bare), verdicts = review.updated_at_us, category, []
+        is_fresh = state.watermarks[post.feed].at_us - at_us <= FRESH_US
+        is_fresh &= state.clock_us - at_us <= (FRESH_US if post.is_backfill else MAX_LAG_US)
+        if post.replaces:
+            self._take_back(post.replaces, seen.former_issue)
+        else:
+            if self.descent.completes_day(review.posted_at_us // DAY_US, is_fresh):
+                verdicts = self._look_back(app)
+            if review.app_version:
+                note_version(self.versions, review.app_version, at_us, is_fresh, is_bare)
+        if is_bare:
+            self.volume.bare_until_us = max(self.volume.bare_until_us, min(at_us, state.clock_us))
+        if not is_complaint:
+            self.volume.add(at_us, bool(at_us % DAY_US), False, 1, is_bare)
+        elif (complaint := self._count_complaint(review, seen, is_bare)) and is_fresh:
+            self.feeds.add(None if post.is_backfill else post.feed)
+            if version := self.versions.get(review.app_version):
+                version.complaints += 1
+            verdicts += self._judge(complaint, seen.at_us, app)
+        return verdicts
 
-    def _count_review(self, review: Review, clock_us: int) -> None:
-        at_us = review.updated_at_us
-        if review.rating > MAX_COMPLAINT_RATING:
-            self.volume.add(at_us, bool(at_us % DAY_US), is_complaint=False)
-        if review.app_version:
-            note_version(self.versions, review.app_version, at_us, clock_us - at_us <= FRESH_US)
-
-    def _count_complaint(
-        self, complaint: Complaint, clock_us: int, issues: IssueIndex, issue_encoder: IssueEncoder, rules: ReviewRules
-    ) -> list[Verdict]:
-        """Return what it raises."""
-        review, embedding, issue = complaint
-        at_us, name = review.updated_at_us, review.app_version
+    def _count_complaint(self, review: Review, seen: Observation, is_bare: bool) -> Complaint | None:
+        """None for one that is to be expected."""
+        at_us, name, issue = review.updated_at_us, review.app_version, seen.issue
         is_timed = bool(at_us % DAY_US) and (at_us != self.last_complaint_us or bool(at_us % _ZONE_STEP_US))
         self.last_complaint_us = at_us
         is_counted, place = not (issue and issue.excuses(name)), -1
-        if issue and embedding is not None:
-            place = self.recent.add(Row(at_us, issue.id, name, excerpt(review.body), is_timed, is_counted), embedding)
-        self.volume.add(at_us, is_timed, is_complaint=True, change=is_counted)
-        if not is_counted or clock_us - at_us > FRESH_US:
-            return []
-        if name in self.versions:
-            self.versions[name].complaints += 1
+        if issue and seen.embedding is not None:
+            row = Row(at_us, issue.id, name, excerpt(review.body), is_timed, is_counted)
+            place = self.recent.add(row, seen.embedding)
+        self.volume.add(at_us, is_timed, True, is_counted, is_bare)
+        return Complaint(at_us, name, place, issue) if is_counted else None
 
-        for rise, severity in self._rises(complaint, place, clock_us, rules):
-            if verdicts := self._raise(rise, severity, clock_us, issues, issue_encoder):
+    def _take_back(self, review: Review, issue: Issue | None) -> None:
+        at_us, (is_complaint, is_bare) = review.counted_at_us, review.category
+        if issue:
+            self.recent.remove(at_us, issue.id)
+        if not (issue and issue.excuses(review.app_version)):
+            self.volume.add(at_us, bool(at_us % DAY_US), is_complaint, -1, is_bare)
+
+    def _look_back(self, app: ReviewContext) -> list[Verdict]:
+        """Judge the newest complaints again, now that more of what came before them is known."""
+        clock_us, rows = app.state.clock_us, self.recent.rows
+        last_day = range(self.recent.place_of(clock_us - DAY_US), self.recent.place_of(clock_us + 1))
+        newest = [Complaint(rows[n].at_us, rows[n].version, n) for n in last_day[-_LOOKS_BACK:] if rows[n].is_counted]
+        return next(filter(None, (self._judge(each, clock_us, app) for each in [Complaint(clock_us), *newest])), [])
+
+    def _judge(self, complaint: Complaint, clock_us: int, app: ReviewContext) -> list[Verdict]:
+        for rise, severity in self._rises(complaint, clock_us, app.rules):
+            if verdicts := self._raise(rise, severity, clock_us, app.state.issues, app.issue_encoder):
                 return verdicts
         return []
 
-    def _rises(
-        self, complaint: Complaint, place: int, clock_us: int, rules: ReviewRules
-    ) -> Iterator[tuple[Rise, Severity]]:
+    def _rises(self, complaint: Complaint, clock_us: int, rules: ReviewRules) -> Iterator[tuple[Rise, Severity]]:
         """The rises that pass a limit, pages first. Once someone is paged, the incident is the baseline."""
-        at_us, name = complaint.review.updated_at_us, complaint.review.app_version
+        at_us, name, place, _ = complaint
         paged = next((spike for spike in reversed(self.open) if spike.severity == "critical"), None)
         version = self.versions.get(name)
         if version and (paged or version.has_paged or not version.is_new(at_us)):
@@ -123,7 +151,7 @@ class SpikeDetector(Struct, omit_defaults=True):
         starts_us = at_us - _SUBJECT_SPAN_US, at_us - DAY_US
         penalty = rises.burst_penalty(usual.complaints_per_day if usual else 0)
         least = rises.least_that_counts(total, rules.warn_above) + penalty
-        bursts = self.recent.bursts(place, starts_us, paged.began_us if paged else 0, least)
+        bursts = self.recent.bursts(place, starts_us, paged.began_us if paged else 0, least, max(at_us, clock_us))
         subjects = [rises.on_subject(self.recent, burst, penalty) for burst in bursts]
         counts = [rises.strengthened(total, subjects)] if total else []
         if usual and version:
@@ -139,13 +167,13 @@ class SpikeDetector(Struct, omit_defaults=True):
             yield rise, "warning"
 
     def _relapse(self, complaint: Complaint) -> Rise | None:
-        review, _, issue = complaint
+        at_us, _, _, issue = complaint
         if not (issue and issue.fixed_in):
             return None
         fixed, rows = release_order(issue.fixed_in), self.recent.rows
         places = [
             place
-            for place in range(self.recent.place_of(review.updated_at_us - _SUBJECT_SPAN_US), len(rows))
+            for place in range(self.recent.place_of(at_us - _SUBJECT_SPAN_US), len(rows))
             if rows[place].issue_id == issue.id and rows[place].text and release_order(rows[place].version) > fixed
         ]
         if len(places) < _RELAPSES:
@@ -180,6 +208,7 @@ class SpikeDetector(Struct, omit_defaults=True):
         if cause:
             spike.began_us, spike.issue_id, spike.contrast = cause.began_us, cause.issue_id, pack(cause.contrast)
             spike.usual_share = self.recent.share_of(cause.issue_id, rise.start_us)
+        self.feeds.charge(spike, rise.complaints)
         self.spikes.append(spike)
         title, evidence = describe(rise, cause, version, issues, issue_encoder)
         return [*verdicts, Raised(Finding(spike.subject, severity, title, evidence), rise.reason)]
@@ -208,24 +237,38 @@ class SpikeDetector(Struct, omit_defaults=True):
             row.is_dismissed = True
 
     def tick(self, app: ReviewContext) -> list[Verdict]:
-        """Only reviews move the clock, so a source that has fallen silent resolves nothing."""
-        clock_us, rules = app.state.clock_us, app.rules
-        if not self.spikes or clock_us // HOUR_US == self.checked_hour:
-            return []
-        self.checked_hour = clock_us // HOUR_US
-        self.spikes = [s for s in self.spikes if s.ended_us is None or clock_us - s.ended_us < _SUBJECT_SPAN_US]
+        """A spike goes by the watermarks of its own feeds, so one that has fallen silent ends nothing."""
+        clock_us = app.state.clock_us
+        self.volume.advance(clock_us)
         verdicts: list[Verdict] = []
-        for spike in self.open:
-            spike.calm_since_us = (spike.calm_since_us or clock_us) if self._is_calm(spike, clock_us) else None
-            if spike.calm_since_us:
-                if clock_us - spike.calm_since_us >= _CALM_US:
-                    verdicts.append(self._end(spike, clock_us, "complaints are back to their usual level"))
-            elif clock_us - spike.raised_us >= rules.accept_after_days * DAY_US:
-                if spike.scope == "app" and spike.severity == "critical":
-                    self.volume.start_over(spike.raised_us)
-                reason = f"still up after {rules.accept_after_days} days, and now taken as the usual level"
-                verdicts.append(self._end(spike, clock_us, reason))
+        for spike in self.spikes:
+            if spike.ended_us is None:
+                if reason := self._why_over(spike, app):
+                    verdicts.append(self._end(spike, clock_us, reason))
+            elif clock_us - spike.ended_us >= _SUBJECT_SPAN_US:
+                self.spikes = [other for other in self.spikes if other is not spike]
         return verdicts
+
+    def _why_over(self, spike: Spike, app: ReviewContext) -> str | None:
+        clock_us, days = app.state.clock_us, app.rules.accept_after_days
+        now_us, _ = slowest_feed(spike, app.state.watermarks, clock_us)
+        if now_us // HOUR_US == spike.checked_hour or clock_us - now_us > MAX_LAG_US:
+            return None
+        spike.checked_hour = now_us // HOUR_US
+        if self._is_calm(spike, now_us):
+            spike.calm_since_us = spike.calm_since_us or now_us
+            return "complaints are back to their usual level" if now_us - spike.calm_since_us >= _CALM_US else None
+        spike.calm_since_us = None
+        self.feeds.charge(spike, self.volume.complaints.count(now_us, DAY_US))
+        if now_us - spike.raised_us < days * DAY_US:
+            return None
+        if spike.scope == "app" and spike.severity == "critical":
+            self.volume.start_over(spike.raised_us)
+        return f"still up after {days} days, and now taken as the usual level"
+
+    def known_until(self, subject: str, state: "ReviewState") -> tuple[int, str]:
+        spike = next((spike for spike in self.open if spike.subject == subject), None)
+        return slowest_feed(spike, state.watermarks, state.clock_us) if spike else (state.clock_us, "")
 
     def _is_calm(self, spike: Spike, clock_us: int) -> bool:
         # Where reviews have only dates, the day that the clock has just entered is still empty.
@@ -235,7 +278,8 @@ class SpikeDetector(Struct, omit_defaults=True):
             last_day = rises.in_window(self.volume, rises.Setting(usual, self.versions), end_us, DAY_US)
             if last_day.significance > _CALM_BELOW:
                 return False
-        rows = [row for row in self.recent.rows[self.recent.place_of(clock_us - DAY_US) :] if row.is_counted]
+        during = slice(self.recent.place_of(clock_us - DAY_US), self.recent.place_of(clock_us + 1))
+        rows = [row for row in self.recent.rows[during] if row.is_counted]
         own = sum(row.issue_id == spike.issue_id for row in rows)
         return own < 2 or tails.nbinom_tail(own, spike.usual_share * len(rows)) <= _CALM_BELOW
 

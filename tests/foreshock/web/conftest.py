@@ -1,4 +1,5 @@
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager, nullcontext
+from datetime import timedelta
 
 import pytest
 from fastapi.testclient import TestClient
@@ -12,6 +13,7 @@ from streams.store import Store
 from tests.foreshock.web import story
 from tests.product import RunningMonitor, foreshock
 from tests.records import review, write_lines
+from tests.released.scenario import WRITTEN_AT, clock_at
 from tests.servers import wait_for
 from tests.servers.receivers import Receiver
 
@@ -37,22 +39,33 @@ def sqlite_store(tmp_path):
 
 @pytest.fixture(scope="package")
 def live(tmp_path_factory):
+    with _running_story(tmp_path_factory.mktemp("live")) as monitor:
+        yield monitor
+
+
+@pytest.fixture(scope="package")
+def next_day(tmp_path_factory):
+    """The same on the day after the story, while its windows still give metrics."""
+    day = (story.END - WRITTEN_AT) / timedelta(days=1) + 1
+    with _running_story(tmp_path_factory.mktemp("next_day"), clock_at(day)) as monitor:
+        yield monitor
+
+
+@contextmanager
+def _running_story(folder, clock=None):
     """A real process with the story, a token, a like-rate model, and a source and a destination that are down."""
-    folder = tmp_path_factory.mktemp("live")
     (folder / "drop").mkdir()
     (folder / "foreshock.toml").write_text('[[sources.folder]]\npath = "drop"\nevery_seconds = 1\n')
-    like_model = story.write_like_model(folder / "like.json")
-    with (
-        Receiver(lambda *_: (503, "down", {})) as down,
-        RunningMonitor(
-            folder, token=story.TOKEN, like_model=like_model, notify=f"http://{down.address}/s3cret"
-        ) as monitor,
-    ):
-        monitor.post([*story.records(), review(rating=story.MARKUP)])
-        wait_for(lambda: monitor.metric("foreshock_source_success_timestamp_seconds"), "a poll")
-        (folder / "drop").rmdir()
-        wait_for(lambda: monitor.metric("foreshock_destination_up") == 0, "the source's alert to be turned away")
-        yield monitor
+    settings = {"token": story.TOKEN, "like_model": story.write_like_model(folder / "like.json")}
+    with Receiver(lambda *_: (503, "down", {})) as down:
+        with clock or nullcontext():
+            started = RunningMonitor(folder, notify=f"http://{down.address}/s3cret", **settings)
+        with started as monitor:
+            monitor.post([*story.records(), review(rating=story.MARKUP)])
+            wait_for(lambda: monitor.metric("foreshock_source_success_timestamp_seconds"), "a poll")
+            (folder / "drop").rmdir()
+            wait_for(lambda: monitor.metric("foreshock_destination_up") == 0, "the source's alert to be turned away")
+            yield monitor
 
 
 @pytest.fixture(scope="package")

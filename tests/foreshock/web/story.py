@@ -1,6 +1,7 @@
 """Simulated records for these tests: two apps ship a bad release, and one of them has markup in every field."""
 
 import json
+from datetime import timedelta
 from functools import cache
 
 import polars as pl
@@ -8,6 +9,8 @@ import polars as pl
 from streams.simulator import App, Platform, Release, Scenario, simulate
 from tests.records import at, review, votes
 
+DAYS = 11
+END = Scenario((), DAYS).start + timedelta(days=DAYS)
 TOKEN = "a-token-of-some-length"
 NOTES, VOTED = "simulated.notes", "com.example.voted"
 MARKUP = "\"'></title><img src=x onerror=alert(1)><script>alert(2)</script>{{7*7}}"
@@ -26,7 +29,7 @@ def _app(app_id, version, platform):
 
 @cache
 def records():
-    scenario = Scenario((_app(NOTES, "4.2", "android"), _app(ODD, "4.2<img src=x>", "<img src=x>")), days=11)
+    scenario = Scenario((_app(NOTES, "4.2", "android"), _app(ODD, "4.2<img src=x>", "<img src=x>")), DAYS)
     odd_text = pl.when(app_id=ODD).then(f"{MARKUP} {'W' * 70} " + pl.col("text")).otherwise("text")
     simulated = map(json.loads, simulate(scenario).with_columns(text=odd_text).write_ndjson().splitlines())
     voted = [review(f"r{n}", app_id=VOTED, posted_at=at(hours=n)) for n in range(4)]

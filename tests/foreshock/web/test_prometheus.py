@@ -53,23 +53,25 @@ def test_metrics_follow_the_conventions_and_no_answer_holds_a_secret(live):
         assert not re.search(f"s3cret|{TOKEN}", text)
 
 
-def test_every_panel_has_data_and_a_second_worker_doubles_nothing(live, tmp_path):
+def test_every_panel_has_data_and_a_second_worker_doubles_nothing(next_day, tmp_path):
     # Two targets that are one process stand for two workers on one store.
-    targets = [{"targets": [live.url.removeprefix("http://")], "labels": {"instance": name}} for name in "ab"]
+    targets = [{"targets": [next_day.url.removeprefix("http://")], "labels": {"instance": name}} for name in "ab"]
     job = {"job_name": "foreshock", "authorization": {"credentials": TOKEN}, "static_configs": targets}
     config = {"global": {"scrape_interval": "2s"}, "scrape_configs": [job]}
     with running_prometheus(tmp_path, config) as query:
         wait_for(lambda: len(query("count_over_time(foreshock_healthy[1m]) > 1")) == 2, "two scrapes of each")
         assert [title for title, expression in panel_queries("apps", "pipeline") if not query(expression)] == []
         (critical,) = query(dict(panel_queries("apps"))["Critical alerts"])
-    assert float(critical["value"][1]) == live.metric("foreshock_alerts_firing", severity="critical") > 0
-    assert live.metric("foreshock_app_like_ratio", app=ODD) == live.get("/api/app", app_id=ODD)["like_rate"] == 0.7
+    assert float(critical["value"][1]) == next_day.metric("foreshock_alerts_firing", severity="critical") > 0
+    assert (
+        next_day.metric("foreshock_app_like_ratio", app=ODD) == next_day.get("/api/app", app_id=ODD)["like_rate"] == 0.7
+    )
 
 
-def test_a_replay_s_history_ends_where_the_live_metrics_stand(live, replayed):
+def test_a_replay_s_history_ends_where_the_live_metrics_stand(next_day, replayed):
     history = [sample for family in parse_history((replayed / "metrics.txt").read_text()) for sample in family.samples]
     last = {(s.name, frozenset(s.labels.items() - {("job", "replay")})): s.value for s in history}
-    samples = (sample for family in parse(live.http.get("/metrics").text) for sample in family.samples)
+    samples = (sample for family in parse(next_day.http.get("/metrics").text) for sample in family.samples)
     now = {(s.name, frozenset(s.labels.items())): s.value for s in samples}
     # A window of an hour can differ by the five minutes in which the app's clock stands.
     compared = [key for key in last if ("app", NOTES) in key[1] and ("window", "1h") not in key[1]]

@@ -6,6 +6,7 @@ import polars as pl
 from models.detectors.quality_drop.rules import QualityRules
 from models.events.apply import apply_events
 from models.events.state import EventState
+from models.watermarks import NO_RECEIPT_US
 
 SCHEMA = {
     "app_id": pl.String,
@@ -29,6 +30,8 @@ class Worker:
 
     def feed(self, events, batch_size=100_000, **options):
         for batch in events.iter_slices(batch_size):
+            if "received_at_us" not in batch:
+                batch = batch.with_columns(received_at_us=pl.lit(NO_RECEIPT_US))
             states = {app_id: self.state(app_id) for app_id in batch["app_id"].unique()}
             outcome = apply_events(states, self.histories, batch, lambda _: self.rules, **options)
             self.saved |= {app_id: msgspec.msgpack.encode(state) for app_id, state in states.items()}

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.events.actions import LATENESS_US
 from models.events.activity import COUNTS, SLOT_US
 from models.events.releases import MAX_PLATFORMS
 from models.events.sequences import count_patterns
+from models.events.timelines import MAX_SETTLED_EVENTS
 from models.time import DAY_US, HOUR_US
 from tests.models.events.driver import SCHEMA, Worker
 
@@ -28,15 +28,11 @@ def one_device(*steps):
 
 
 def admit(rows):
-    """Each device's accepted events in order, and the numbers of the late rows."""
-    clocks, seen, late = Counter(), defaultdict(dict), []
-    for number, (app, device, action, at_us, platform, _) in enumerate(rows):
-        clocks[app] = max(clocks[app], at_us)
-        if at_us < clocks[app] - LATENESS_US:
-            late.append(number)
-        else:
-            seen[app, device].setdefault((at_us, action), platform)
-    return {key: [(*moment, events[moment]) for moment in sorted(events)] for key, events in seen.items()}, late
+    """Each device's distinct events in order."""
+    seen = defaultdict(dict)
+    for app, device, action, at_us, platform, _ in rows:
+        seen[app, device].setdefault((at_us, action), platform)
+    return {key: [(*moment, events[moment]) for moment in sorted(events)] for key, events in seen.items()}
 
 
 def recount(devices):
@@ -56,7 +52,7 @@ def recount(devices):
 def streams(draw):
     """Few devices and a coarse clock that drifts forward, so that ties, repeats, disorder and lateness all occur."""
     step = st.tuples(
-        st.integers(0, 3), st.integers(0, 2), st.integers(0, 3), st.integers(0, 8), st.sampled_from(["android", ""])
+        st.integers(0, 3), st.integers(0, 2), st.integers(0, 3), st.integers(0, 12), st.sampled_from(["android", ""])
     )
     rows, now = [], 0
     for device, action, advance, lag, platform in draw(st.lists(step, min_size=draw(st.integers(1, 40)), max_size=60)):
@@ -69,22 +65,22 @@ def streams(draw):
 @given(streams(), st.sampled_from([1, 2, 5, 17, 100]))
 def test_everything_equals_a_plain_recount(rows, batch_size):
     worker = Worker().feed(frame(rows), batch_size)
-    devices, late = admit(rows)
+    devices = admit(rows)
     expected = recount(devices)
 
     summed = Counter()
     for app, platform, slot_us, *counts in pl.concat(worker.activity).iter_rows():
         summed.update({(app, platform, slot_us // SLOT_US, name): n for name, n in zip(COUNTS, counts, strict=True)})
     assert summed == expected
-    assert worker.late == late
-    assert worker.repeated == len(rows) - len(late) - sum(map(len, devices.values()))
+    assert worker.late == []
+    assert worker.repeated == len(rows) - sum(map(len, devices.values()))
 
     for app in {row[0] for row in rows}:
         state = worker.state(app)
         totals = {name: sum(n for key, n in expected.items() if key[::3] == (app, name)) for name in COUNTS}
         totals["devices"] = totals.pop("new_devices")
         assert msgspec.structs.asdict(state.totals) == totals
-        assert state.clock_us == max(row[3] for row in rows if row[0] == app)
+        assert state.clock_us <= state.newest_us == max(row[3] for row in rows if row[0] == app)
 
         ordered = [(0, key[1], *event[:2]) for key, events in devices.items() if key[0] == app for event in events]
         batch = count_patterns(*np.array(ordered).T)
@@ -97,11 +93,12 @@ def test_sd_u_needs_less_than_a_day(gap_us, sd_u):
     assert (totals.sd_u, totals.du, totals.ud) == (sd_u, 1, 0)
 
 
-def test_an_event_is_late_only_beyond_72_hours_and_then_changes_nothing():
-    worker = Worker().feed(one_device((UPDATE, LATENESS_US), (INSTALL, 0)))
+def test_a_repeat_changes_nothing_however_old_it_is():
+    events = one_device(*((UPDATE, week * 7 * DAY_US) for week in range(300)))
+    worker = Worker().feed(events, 50)
     before = worker.state("a"), dict(worker.histories)
-    worker.feed(one_device((UNINSTALL, -1)))
-    assert worker.late == [2]
+    worker.feed(events)
+    assert (worker.late, worker.repeated) == ([], 300)
     assert (worker.state("a"), worker.histories) == before
 
 
@@ -111,9 +108,9 @@ def test_a_record_from_the_future_moves_only_its_own_apps_clock():
     assert (worker.late, worker.state("b").clock_us) == ([], START_US)
 
 
-def test_a_history_keeps_only_the_lateness_window_and_32_events_before_it():
-    worker = Worker().feed(one_device(*((UPDATE, day * DAY_US) for day in range(200))), 7)
-    assert len(worker.histories[1]) == (4 + 32) * 16
+def test_the_history_of_an_id_that_many_share_is_bounded():
+    worker = Worker().feed(one_device(*((UPDATE, day * DAY_US) for day in range(3_000))), 700)
+    assert len(worker.histories[1]) == (1 + 4 + MAX_SETTLED_EVENTS) * 16
 
 
 def test_one_device_with_very_many_shuffled_events():

@@ -37,19 +37,19 @@ def test_a_backfill_after_the_start_gives_exact_totals_and_a_baseline(events):
     assert (worker.late, counts(worker)) == ([], counts(Worker().feed(events)))
 
 
-def test_lanes_that_are_read_one_after_another_give_exact_totals(events):
+def test_partitions_that_are_read_one_after_another_give_exact_totals(events):
     worker = Worker()
-    for lane in range(3):
-        worker.feed(events.gather_every(3, lane), batch_size=7_000, lane=f"topic:{lane}")
+    for partition in range(3):
+        worker.feed(events.gather_every(3, partition), batch_size=7_000)
     assert (worker.late, counts(worker)) == ([], counts(Worker().feed(events)))
-    assert worker.feed(events.head(1), lane="topic:0").late == [events.height]
+    assert worker.state(APP).quality()[0].baselines["sd_u"] == pytest.approx(0.15, abs=0.02)
 
 
-def test_what_cannot_be_counted_exactly_stays_late():
+def test_what_cannot_be_counted_exactly_is_refused():
     def updates(*on_days):
         rows = [(APP, 1, 1, SCENARIO.start_us + int(day * DAY_US), "", "") for day in on_days]
         return pl.DataFrame(rows, SCHEMA, orient="row")
 
-    worker = Worker().feed(updates(*range(100))).feed(updates(1, 80, 80.5), backfill=True)
-    assert (worker.late, worker.repeated) == ([100], 1)
-    assert counts(worker) == counts(Worker().feed(updates(*sorted([*range(100), 80.5]))))
+    worker = Worker().feed(updates(*range(1_100))).feed(updates(1_100)).feed(updates(1, 1, 800, 800.5))
+    assert (worker.late, worker.repeated) == ([1_101, 1_102], 1)
+    assert counts(worker) == counts(Worker().feed(updates(*sorted([*range(1_101), 800.5]))))

@@ -234,3 +234,36 @@ def test_state_levels_off():
     worker = Worker().feed(events)
     assert len(worker.saved["app"]) < 45_000
     assert len(worker.state("app").watch.platforms[0].record.cohorts.cells) < 16_000
+
+
+def test_a_platform_that_comes_in_batches_three_days_late_is_judged_by_its_own_watermark():
+    android = stream(14, Release("2.0", BAD_DAY, install_loss=0.45)).with_columns(arrival=NEXT_MIDNIGHT + 3 * DAY_US)
+    ios = stream(14, platforms=(Platform("ios"),), seed=1).with_columns(-pl.col("device"), arrival="at_us")
+    events = pl.concat([android, ios]).filter(pl.col("arrival") <= START_US + 14 * DAY_US)
+    worker = Worker().feed(events.sort("arrival", maintain_order=True).with_columns(received_at_us="arrival"), 3_000)
+    (page,) = pages(worker.alerts)
+    assert (page.evidence.platform, round(day_of(page.at_us)), worker.late) == ("android", 12, [])
+    assert {p.platform: round(day_of(p.watermark_us)) for p in worker.state("app").quality()} == {
+        "android": 11,
+        "ios": 14,
+    }
+
+
+@pytest.mark.parametrize("is_live", [False, True], ids=["backlog", "live"])
+@pytest.mark.parametrize("skew_us", [23 * HOUR_US, 10 * DAY_US, -400 * DAY_US])
+def test_wrong_clocks_move_no_watermark_and_date_no_alert(bad_release, skew_us, is_live):
+    events = bad_release.with_columns(received_at_us="at_us") if is_live else bad_release
+    skewed = events.with_columns(pl.col("at_us") + (pl.col("device") % 30 == 0) * skew_us)
+    right, worker = Worker().feed(events), Worker().feed(skewed, 5_000)
+    assert worker.state("app").totals == right.state("app").totals
+    assert worker.state("app").clock_us == pytest.approx(right.state("app").clock_us, abs=HOUR_US / 10)
+    assert [page.at_us for page in pages(worker.alerts)] == pytest.approx(
+        [pages(right.alerts)[0].at_us], abs=2 * HOUR_US
+    )
+
+
+def test_a_feed_that_is_wholly_hours_ahead_is_watched_and_dates_nothing_after_its_receipt(bad_release):
+    events = bad_release.with_columns(received_at_us=pl.col("at_us") - 9 * HOUR_US)
+    worker, (right,) = Worker().feed(events), pages(Worker().feed(bad_release).alerts)
+    assert [page.at_us for page in pages(worker.alerts)] == [right.at_us - 9 * HOUR_US]
+    assert worker.state("app").clock_us == events["received_at_us"].max()

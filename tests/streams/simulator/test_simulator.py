@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from models.time import DAY_US
-from streams.simulator import App, Platform, Release, Scenario, Wave, demo_scenario, events_of, simulate
+from streams.simulator import App, Platform, Release, Scenario, Wave, demo_scenario, ending_at, events_of, simulate
 from tests.models.events.driver import Worker
 
 SMALL = Scenario((App("a", 20, reviews_per_day=30, existing_devices=200, releases=(Release("2", 2),)),), days=5)
@@ -55,3 +55,12 @@ def test_the_demo_ends_with_one_page_for_the_bad_release_and_nothing_for_the_oth
 
     signed_out = records.filter(pl.col("text").str.contains("(?i)sign(ed|s|ing) (me )?out"))
     assert (len(signed_out) > 50, set(signed_out["app_version"])) == (True, {"4.2"})
+
+
+def test_records_can_be_moved_to_end_at_any_time():
+    records, end_us = simulate(Scenario((App("app", 5, reviews_per_day=20),), days=2)), 2 * 10**15
+    times_us, moved_us = (
+        each.select(pl.coalesce("at", "posted_at", "observed_at").dt.epoch("us")).to_series()
+        for each in (records, ending_at(records, end_us))
+    )
+    assert (moved_us.max(), (moved_us - times_us).n_unique()) == (end_us, 1)
