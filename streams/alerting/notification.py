@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import Connection
 
 from models.alerts.kinds import alert_kind, detector_of
-from models.alerts.lifecycle import AlertEvent
+from models.alerts.lifecycle import AlertEvent, OpenAlert
 from models.alerts.paging.freshness import Freshness
 from models.alerts.paging.planner import Due, Planner
 from models.alerts.paging.policy import Routing
@@ -131,6 +131,16 @@ def save_events(db: Connection, events: Sequence[AlertEvent], now_us: int, topic
     if events:
         with changing(db, {event.app_id for event in events}, now_us) as changes:
             changes.add(events, topic)
+
+
+def revise(db: Connection, own: OpenAlert, now_us: int) -> None:
+    """Bring an open alert's title and evidence up to date. That is no event, and tells nobody."""
+    if stored := alerts.find(db, own.id):
+        with changing(db, [stored.event.app_id], now_us) as changes:
+            if alert := changes.alerts.get(own.id):
+                alert.event = msgspec.structs.replace(
+                    alert.event, title=own.finding.title, evidence=own.finding.evidence
+                )
 
 
 def reconcile(store: Store, now_us: int) -> None:

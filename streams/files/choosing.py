@@ -15,6 +15,7 @@ from streams.files.names import is_something_else, is_total, plain, usual_fields
 _ORDER = (
     *("type", "rating", "action", "review_id", "device_id", "link", "posted_at", "updated_at", "observed_at", "at"),
     *("votes", "app_version", "text", "title", "author", "app_id", "platform", "store", "language", "country"),
+    "id_scope",
 )
 # With no better column, these keep one that holds the wrong values, so that each reject can say what is wrong.
 _NEEDED = ("rating", "action", "posted_at", "at")

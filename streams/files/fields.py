@@ -34,6 +34,8 @@ def _with_actions(raw: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     words, is_analytics = cells.ACTIONS, False
     if any(plain(column) == "userpseudoid" for column in columns.header):
         words, is_analytics = cells.FIREBASE_ACTIONS, True
+        if devices and plain(devices[0]) == "userpseudoid":
+            raw = raw.with_columns(id_scope=pl.lit("install"))
     elif plain(name) != "action" and name in columns.sample and "rating" not in raw:
         is_action = cells.event_words(columns.sample[name]).is_in(list(cells.ACTIONS))
         is_vendors = bool(devices) and plain(devices[0]).endswith(("appsflyerid", "anonymousid", "distinctid", "adid"))

@@ -72,6 +72,8 @@ class Health(Struct):
             evidence = SilenceEvidence(self.name, self.error if self.failures else None, *times)
             finding = Finding(self.name, severity, f"{self.name} {trouble}", evidence)
             event = self.alerts.fire(self.app_id, now_us, finding, trouble)
+            if alert and not event:
+                alert.finding = structs.replace(finding, severity=alert.finding.severity)
             return [event] if event else []
         if alert and not self.failures:
             return [self.alerts.resolve(self.app_id, now_us, alert, "the source works again")]

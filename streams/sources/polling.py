@@ -14,6 +14,7 @@ from foreshock.errors import ForeshockError
 from models.alerts.lifecycle import AlertEvent
 from models.time import DAY_US, SECOND_US
 from streams import clock
+from streams.alerting import notification
 from streams.kafka.publishing import Publisher
 from streams.pipeline import sending
 from streams.pipeline.ingest import RawRecords
@@ -146,6 +147,8 @@ class Poller:
             cursor.save(db)
             if events:
                 self.intake.monitor.pipeline.save_alerts(db, events, self.now_us())
+            elif own := cursor.health.alerts.open:
+                notification.revise(db, own[0], self.now_us())
 
     def _hold(self, db: Connection) -> None:
         now_us = self.now_us()

@@ -207,3 +207,8 @@ def test_a_column_that_is_first_filled_late_in_a_file_is_taken(read, monkeypatch
     history = read("date,rating,like_count\n" + "2026-03-02,1,\n" * 300 + "2026-03-03,1,7\n")
     assert history.records["votes"].drop_nulls().to_list() == [7]
     assert len(set(ids(history))) == 301
+
+
+def test_firebases_ids_are_known_to_change_with_a_reinstall(read):
+    history = read("user_pseudo_id,event_name,event_timestamp\nu1,app_remove,1772445600000000\n")
+    assert history.records["action", "id_scope"].rows() == [("uninstall", "install")]

@@ -453,6 +453,8 @@ def test_a_folder_names_each_bad_file_while_it_is_there_and_advises_its_own_sett
     assert " --" not in str(refusal.value)
     (folder / "no-app.csv").unlink()
     assert "no-app.csv" not in watch.poll("folder", path=str(folder)).error
+    [(title,)] = watch.rows(schema.alerts, "title")
+    assert ("no-app.csv" in title, "no-stars.csv" in title) == (False, True)
 
 
 def test_polls_that_find_no_news_end_an_alert_and_polls_that_fail_do_not(watch, stores):
