@@ -10,6 +10,8 @@ from models.time import rfc3339
 
 Severity = Literal["warning", "critical"]
 Status = Literal["firing", "resolved"]
+#: An open alert's rise shows in the last hours, only in the last day, or not at all.
+Phase = Literal["rising", "easing", "calm"]
 
 
 class Finding(Struct, frozen=True):
@@ -33,6 +35,8 @@ class Raised(NamedTuple):
 class Cleared(NamedTuple):
     subject: str
     reason: str
+    #: When it last stopped rising.
+    eased_at_us: int | None = None
 
 
 Verdict = Raised | Cleared
@@ -52,6 +56,8 @@ class AlertEvent(Struct, frozen=True):
     reason: str
     #: Its detector's name for it.
     subject: str = ""
+    #: On a resolution by its detector: when it last stopped rising. A replay's paging goes by that.
+    eased_at_us: int | None = None
 
     @property
     def kind(self) -> Kind:
@@ -77,14 +83,14 @@ class OpenAlert(Struct):
     sequence: int
     opened_at_us: int
     finding: Finding
-    #: Paging holds it back, and so needs to hear how far its stream has come.
-    is_history: bool = False
+    #: Paging holds it back for now, and so needs to hear how it goes on.
+    is_held: bool = False
 
 
-def as_open(event: AlertEvent, opened_at_us: int, is_history: bool = False) -> OpenAlert:
+def as_open(event: AlertEvent, opened_at_us: int, is_held: bool = False) -> OpenAlert:
     """As its detector sees an alert whose latest event is this."""
     finding = Finding(event.subject, event.severity, event.title, event.evidence)
-    return OpenAlert(event.id, event.sequence, opened_at_us, finding, is_history)
+    return OpenAlert(event.id, event.sequence, opened_at_us, finding, is_held)
 
 
 class OpenAlerts(Struct):
@@ -104,7 +110,8 @@ class OpenAlerts(Struct):
             return self.fire(app_id, at_us, verdict.finding, verdict.reason)
         # Someone may have resolved it by hand.
         alert = self.find(kind, verdict.subject)
-        return self.resolve(app_id, at_us, alert, verdict.reason) if alert else None
+        event = self.resolve(app_id, at_us, alert, verdict.reason) if alert else None
+        return structs.replace(event, eased_at_us=verdict.eased_at_us) if event else None
 
     def fire(self, app_id: str, at_us: int, finding: Finding, reason: str) -> AlertEvent | None:
         """Open an alert or escalate it to critical. Return None when the finding is no news."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 from msgspec import Struct
 
 from models.alerts.evidence import Kind, ProminenceEvidence
-from models.alerts.lifecycle import Cleared, Finding, Raised, Verdict
+from models.alerts.lifecycle import Cleared, Finding, Phase, Raised, Verdict
 from models.detectors.protocols import Observation, ReviewContext
 from models.detectors.review_spike import FRESH_US
 from models.issues import Issue
@@ -57,8 +57,8 @@ class ProminenceDetector(Struct, omit_defaults=True):
         issue.warned_at_us = now_us
         return [_warning(issue, review, forecast)]
 
-    def is_ongoing(self, subject: str) -> bool:
-        return True
+    def phase(self, subject: str) -> Phase:
+        return "rising"
 
     def dismiss(self, subject: str, clock_us: int) -> None:
         """An issue that has warned keeps quiet for months in any case."""

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 from msgspec import Struct
 
 from models.alerts.evidence import Kind
-from models.alerts.lifecycle import Verdict
+from models.alerts.lifecycle import Phase, Verdict
 from models.issues import Embedding, Issue, IssueEncoder
 from models.reviews.review import Change
 from models.votes import Prediction
@@ -42,8 +42,8 @@ class Observation(Struct, gc=False):
 class Detector(Protocol):
     kind: ClassVar[Kind]
 
-    def is_ongoing(self, subject: str) -> bool:
-        """Whether the newest records still show an open alert's condition. History pages only if so."""
+    def phase(self, subject: str) -> Phase:
+        """How an open alert goes on. History pages unless it is calm, and an inhibited alert only if it is rising."""
 
     def dismiss(self, subject: str, clock_us: int) -> None:
         """A person has resolved the alert. What has been seen so far must not raise it again, and what follows may."""

@@ -86,11 +86,12 @@ class AlertChanges:
                 outbox.enqueue(self._db, topic_name, [event.app_id], [msgspec.json.encode(record)])
 
     def advance(self, state: ReviewState | EventState, received_at_us: int | None) -> None:
-        """Note how far an app's stream has come, on those of its alerts that are still held as history."""
+        """Note how far an app's stream has come, and how its alerts go on."""
         for own in state.alerts.open:
-            if freshness := self.alerts[own.id].freshness:
-                is_ongoing = detector_of(state, own.finding.kind).is_ongoing(own.finding.subject)
-                freshness.advance(state.clock_us, is_ongoing, received_at_us)
+            alert, phase = self.alerts[own.id], detector_of(state, own.finding.kind).phase(own.finding.subject)
+            alert.is_rising = phase == "rising"
+            if alert.freshness:
+                alert.freshness.advance(state.clock_us, phase != "calm", received_at_us)
 
     def log(self, alert: Alert, entry_type: EntryType, text: str = "", **details: Any) -> None:
         self._entries.append(LogEntry(alert.id, alert.event.app_id, self.now_us, entry_type, text, **details))

@@ -119,7 +119,8 @@ def merge(store: Store, app_id: str, source_id: str, target_id: str, now_us: int
         state.issues.merge(source, target)
         state.spikes.recount(target, source.id)
         issues.refile(db, app_id, source.id, target.id)
-        if target.is_known or target.fixed_in:
+        versions = [alert.finding.evidence.about.app_version or "" for alert in state.alerts_of(target.id)]
+        if versions and all(map(target.excuses, versions)):
             mark = "known" if target.is_known else f"fixed in {target.fixed_in}"
             save_events(
                 db, state.close_issue(app_id, target.id, f"merged into an issue that is {mark}", now_us), now_us

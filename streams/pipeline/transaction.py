@@ -120,7 +120,7 @@ class Pipeline:
     ) -> None:
         """Most batches change no alert, and need not wait for the lock on them."""
         app_ids = {event.app_id for event in events}
-        app_ids |= {app_id for app_id, state in alerting if any(alert.is_history for alert in state.alerts.open)}
+        app_ids |= {app_id for app_id, state in alerting if any(alert.is_held for alert in state.alerts.open)}
         if app_ids:
             with notification.changing(db, app_ids, received_at_us) as changes:
                 changes.add(events, self.topics.get("alerts"))

@@ -45,7 +45,9 @@ class AppStates(Generic[State]):
         states = {app_id: decode(state) for app_id, state in rows if state}
         for alert in alerts.open_of(db, [app_id for app_id, state in states.items() if state.alerts.opened]):
             if alert_kind(alert.event.kind).stream == self.stream:
-                own = as_open(alert.event, alert.opened_at_us, is_history=alert.freshness is not None)
+                own = as_open(
+                    alert.event, alert.opened_at_us, is_held=alert.freshness is not None or alert.was_inhibited
+                )
                 states[alert.event.app_id].alerts.open.append(own)
         return states
 

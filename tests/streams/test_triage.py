@@ -6,11 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from foreshock import troubles
 from foreshock.errors import ForeshockError
 from foreshock.web.views.reviews import issues_of
 from models.alerts.paging.freshness import SETTLING_US
+from models.alerts.paging.policy import PagingPolicy, Routing
+from models.alerts.paging.simulation import Simulation
 from models.detectors.review_spike import ReviewRules
 from models.time import DAY_US, HOUR_US, MINUTE_US
 from streams.alerting import notification, triage
@@ -243,7 +246,7 @@ def test_watching_an_issue_again_fires_anew_if_its_incident_is_not_over(office, 
     )
 
 
-@pytest.mark.parametrize("fixed_in", ["", "4.9"])
+@pytest.mark.parametrize("fixed_in", ["", "4.0", "4.9"])
 def test_a_merged_issues_alert_follows_it(office, fixed_in):
     page = office.burst()[-1]
     target = next(issue.id for issue in office.read(issues.of_app, APP) if issue.id != page.evidence.issue_id)
@@ -252,7 +255,7 @@ def test_a_merged_issues_alert_follows_it(office, fixed_in):
     triage.merge(office.store, APP, page.evidence.issue_id, target, office.now_us)
     marks = {issue.issue_id: issue.alerting for issue in issues_of(office.read(statistics.find, APP))}
     assert (marks[target], office.read(alerts.find, page.id).is_open) == (
-        (None, False) if fixed_in else ("critical", True)
+        (None, False) if fixed_in == "4.9" else ("critical", True)
     )
 
 
@@ -335,3 +338,37 @@ def test_rejects_are_a_trouble_while_they_are_most_of_a_stream(office, slots, ex
         values = [json.dumps(record).encode() for record in slot]
         office.pipeline.process(decode_json(values, range(len(values)), "test"), office.now_us)
     assert summaries(office) == expected
+
+
+@pytest.mark.parametrize("end", ["resolve", "fixed"])
+def test_everyday_complaints_do_not_bring_back_an_incident_with_bare_ratings_that_a_person_has_ended(office, end):
+    page = office.feed(written(LOGIN, 10, 0.1, 300, version="4.2"), written([""], 10, 0.1, 600))[-1]
+    if end == "resolve":
+        triage.resolve(office.store, page.id, office.now_us)
+    else:
+        triage.mark_fixed(office.store, APP, page.evidence.issue_id, "4.3", office.now_us)
+    assert office.read(alerts.all_open) == office.feed(written(EVERYDAY, 10.1, 1, 10)) == []
+
+
+def test_bare_ratings_with_only_a_date_page_again_after_a_resolution(office):
+    def dated(count):
+        day_us = START_US + 11 * DAY_US
+        return [replace(one, posted_at_us=day_us) for one in written([""], 11, 0.1, 10 * count)]
+
+    triage.resolve(office.store, office.feed(dated(50))[-1].id, office.now_us)
+    assert office.feed(dated(5)) == []
+    assert office.feed(dated(120))[-1].severity == "critical"
+
+
+@pytest.mark.parametrize("goes_on", [True, False])
+def test_an_inhibited_spike_pages_when_the_drop_ends_only_if_it_is_still_rising(office, goes_on):
+    save(office.store, office.now_us, drop := fired("drop", office.now_us, APP, "quality_drop", app_version="4.2"))
+    office.got("pager")
+    events = office.burst() + office.feed(written(EVERYDAY, 10.1, 0.4, 10), written(LOGIN, 10.1, 0.4, 100 * goes_on))
+    save(office.store, office.now_us, end := then(drop, office.now_us, status="resolved"))
+    office.got("pager")
+    events += office.feed(written(EVERYDAY, 10.5, 3, 10))
+    pages = [alert_id for alert_id, state in office.got("pager") if state == "critical"]
+    assert pages == ["drop", events[0].id][: 1 + goes_on]
+    replayed = Simulation(Routing(PagingPolicy(), (PAGER,)), [drop, end, *events])
+    assert list(replayed.first("critical")) == pages

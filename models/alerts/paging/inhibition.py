@@ -49,4 +49,4 @@ def _are_related(one: Alert, other: Alert) -> bool:
     if all(versions) and (a.app_id == b.app_id or versions[0] == versions[1]):
         return versions[0] == versions[1]
     # An alert whose inhibitor is replaced by a further rise belongs to that too, however much later it comes.
-    return "related" in (one.decision, other.decision) or abs(a.at_us - b.at_us) <= _TOGETHER_US
+    return one.was_inhibited or other.was_inhibited or abs(a.at_us - b.at_us) <= _TOGETHER_US

@@ -17,7 +17,7 @@ from models.alerts.paging.state import Alert, Decision, Delivery, Notification
 Spent = Counter[tuple[str, Severity]]
 
 # Where an alert's destinations differ, the first of these is its decision.
-_PRECEDENCE: tuple[Decision, ...] = ("over_budget", "sent", "waiting", "related", "acknowledged")
+_PRECEDENCE: tuple[Decision, ...] = ("over_budget", "sent", "waiting", "related", "easing", "acknowledged")
 
 
 class Due(NamedTuple):
@@ -109,6 +109,9 @@ class Planner:
             return "acknowledged"
         if severity == "critical" and inhibit(alert, relatives, route):
             return "related"
+        # Views of one incident end hours apart. The last must not wake someone for what has been mended.
+        if alert.was_inhibited and not alert.is_rising:
+            return "easing"
         return "waiting" if self._has_budget(alert, route, severity) else "over_budget"
 
     def _takes_warning(self, alert: Alert, route: Route) -> bool:
@@ -166,7 +169,7 @@ def _turn(alert: Alert) -> tuple[bool, str, bool, bool, int, str]:
     """
     event = alert.event
     is_paging = any(d.wanted and d.wanted.severity == "critical" for d in alert.deliveries.values())
-    return alert.is_open, event.severity, not is_paging, alert.decision == "related", event.at_us, alert.id
+    return alert.is_open, event.severity, not is_paging, alert.was_inhibited, event.at_us, alert.id
 
 
 def _charge(delivery: Delivery) -> Severity | None:

@@ -27,7 +27,8 @@ class Simulation:
         self.sent: list[Sent] = []
         #: By alert, the last reason for which its latest severity was held back.
         self.holds: dict[str, Decision] = {}
-        self._routing = routing
+        self._routing, events = routing, list(events)
+        self._eased_at_us = {event.id: event.eased_at_us for event in events if event.eased_at_us}
         self._open: dict[str, dict[str, Alert]] = defaultdict(dict)
         self._over_budget: dict[str, None] = {}
         self._spent: Spent = Counter()
@@ -64,6 +65,8 @@ class Simulation:
     def _plan(self, app_ids: set[str], now_us: int) -> None:
         app_ids = set().union(*map(self._routing.policy.product, app_ids))
         alerts = [alert for app_id in app_ids for alert in self._open[app_id].values()]
+        for alert in alerts:
+            alert.is_rising = now_us < self._eased_at_us.get(alert.id, now_us + 1)
         for alert, name, notification, message, charge in Planner(self._routing, {}, self._spent, now_us).plan(alerts):
             alert.deliveries[name].confirmed = notification
             if message:

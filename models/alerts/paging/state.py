@@ -13,6 +13,7 @@ Decision = Literal[
     "sent",
     "waiting",
     "related",
+    "easing",
     "acknowledged",
     "over_budget",
     "no_destination",
@@ -25,6 +26,7 @@ REASONS: dict[Decision, str] = {
     "sent": "sent",
     "waiting": "waiting for delivery",
     "related": "wakes nobody while a related alert that has paged is open",
+    "easing": "wakes nobody unless it rises again: a related alert had paged, and has ended",
     "acknowledged": "wakes nobody: it has been acknowledged",
     "over_budget": "held back until the day's budget has room",
     "no_destination": "not sent: no destination takes it",
@@ -88,6 +90,8 @@ class Alert(Struct):
     related: tuple[str, ...] = ()
     #: The one alert of each app and kind that this alert's page stands in for.
     inhibits: dict[str, str] = {}
+    #: As its detector last said. It is kept current only while the alert is held back.
+    is_rising: bool = True
     #: The outbox destination that publishes the alert's events, so that any process can add the last one.
     topic: str | None = None
 
@@ -98,6 +102,10 @@ class Alert(Struct):
     @property
     def is_open(self) -> bool:
         return self.event.status == "firing"
+
+    @property
+    def was_inhibited(self) -> bool:
+        return self.decision in ("related", "easing")
 
     @property
     def told(self) -> list[str]:

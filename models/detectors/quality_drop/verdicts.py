@@ -131,7 +131,11 @@ class PlatformWatch(Struct):
         else:
             return []
         self.incident, self.first_slot = None, feed_us // SLOT_US
-        return [Cleared(drop_subject(incident.version), reason)]
+        return [
+            Cleared(
+                drop_subject(incident.version), reason, incident.calm_since_us[1] if incident.calm_since_us else None
+            )
+        ]
 
     def _check_decay(self, rules: QualityRules) -> list[Verdict]:
         trend, now_us = self.record.trend, self.record.feed.newest_us

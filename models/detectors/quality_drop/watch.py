@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from models.alerts.evidence import Kind
-from models.alerts.lifecycle import Verdict
+from models.alerts.lifecycle import Phase, Verdict
 from models.detectors.protocols import Feeds, Readiness
 from models.detectors.quality_drop.findings import drop_subject
 from models.detectors.quality_drop.platform import PlatformRecord
@@ -59,9 +59,9 @@ class DropDetector(Struct, omit_defaults=True):
         self.losses_until_check -= losses
         return ()
 
-    def is_ongoing(self, subject: str) -> bool:
+    def phase(self, subject: str) -> Phase:
         incidents = [watch.incident for watch in self._with_incident(subject)]
-        return not incidents or any(incident and not incident.calm_since_us for incident in incidents)
+        return "calm" if incidents and all(incident and incident.calm_since_us for incident in incidents) else "rising"
 
     def dismiss(self, subject: str, clock_us: int) -> None:
         """Only the cohorts that join from now on are judged."""

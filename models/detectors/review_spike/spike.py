@@ -7,6 +7,7 @@ from msgspec import Struct
 from models.alerts.evidence import SpikeScope
 from models.alerts.lifecycle import Severity
 from models.detectors.review_spike.findings import Cause, Rise
+from models.detectors.review_spike.volume import Tally
 from models.issues import IssueEncoder
 from models.issues.embeddings import unpack
 
@@ -29,6 +30,10 @@ class Spike(Struct):
     ended_us: int | None = None
     #: What ended it, if a person did: resolving it, or marking its issue as known or fixed.
     ended_by: Literal["", "dismissal", "mark"] = ""
+    #: The app's complaints of the day before that, which the person has seen to.
+    seen: Tally | None = None
+    #: Since when the last hours have not shown it.
+    eased_at_us: int | None = None
     #: Those that have brought a good part of its complaints. It ends by their watermarks.
     feeds: list[str] = []
     checked_hour: int = 0
@@ -49,3 +54,23 @@ def is_news(rise: Rise, severity: Severity, alike: list[Spike]) -> bool:
         return not alike
     paged = [spike for spike in alike if spike.severity == "critical"]
     return rise.scope == "app" or all(spike.ended_us and spike.ended_us <= rise.start_us for spike in paged)
+
+
+def was_seen_to(rise: Rise, severity: Severity, cause: Cause | None, spikes: list[Spike], alike: list[Spike]) -> bool:
+    """Whether a person has ended this rise. It is a further one once half of its excess has come since."""
+
+    def covers(spike: Spike) -> bool:
+        return (spike.ended_us or 0) >= rise.start_us and (spike.severity == "critical" or severity == "warning")
+
+    if rise.scope != "app":
+        if not (cause and any(spike.ended_by == "dismissal" and covers(spike) for spike in alike)):
+            return False
+        return 2 * sum(row.is_dismissed for row in cause.rows) > len(cause.rows)
+    span_us = rise.end_us - rise.start_us
+    for spike in filter(covers, spikes):
+        if spike.seen and spike.ended_us:
+            usual_since = rise.usual * max(rise.end_us - spike.ended_us, 0) / span_us
+            excess_since = rise.complaints - spike.seen.count(rise.end_us, span_us) - usual_since
+            if 2 * excess_since < rise.complaints - rise.usual:
+                return True
+    return False

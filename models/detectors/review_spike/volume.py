@@ -67,6 +67,10 @@ class Tally(Struct, omit_defaults=True):
         aged = bisect_left(self.slots, before_slot)
         del self.slots[:aged], self.counts[:aged], self.timed[:aged]
 
+    def last_day(self, end_us: int) -> "Tally":
+        first = bisect_left(self.slots, (end_us - DAY_US) // SLOT_US)
+        return Tally(self.slots[first:], self.counts[first:], self.timed[first:])
+
     def count(self, end_us: int, span_us: int) -> int:
         """A review that has only a date may have come at any hour, so it counts in whole days alone."""
         end = end_us // SLOT_US

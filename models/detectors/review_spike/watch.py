@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from msgspec import Struct, field
 
 from models.alerts.evidence import Kind
-from models.alerts.lifecycle import Cleared, Finding, Raised, Severity, Verdict
+from models.alerts.lifecycle import Cleared, Finding, Phase, Raised, Severity, Verdict
 from models.detectors.protocols import Observation, Readiness, ReviewContext
 from models.detectors.review_spike import rises, tails
 from models.detectors.review_spike.descent import Descent
 from models.detectors.review_spike.feeds import ComplaintFeeds, slowest_feed
-from models.detectors.review_spike.findings import Cause, Rise, blame, describe, find_cause
+from models.detectors.review_spike.findings import Rise, blame, describe, find_cause
 from models.detectors.review_spike.recent import Recent, Row
 from models.detectors.review_spike.rules import ReviewRules
-from models.detectors.review_spike.spike import Spike, is_news
+from models.detectors.review_spike.spike import Spike, is_news, was_seen_to
 from models.detectors.review_spike.versions import VersionRatings, note_version
 from models.detectors.review_spike.volume import FRESH_US, MAX_LAG_US, Volume
 from models.issues import Issue, IssueEncoder, IssueIndex
@@ -32,6 +32,8 @@ _SUBJECT_SPAN_US = 7 * DAY_US
 _REPAGE_AFTER_US = 6 * HOUR_US
 # A whole day's count must be ordinary, and stay so for this long: a quiet night is not enough.
 _CALM_US, _CALM_BELOW = 12 * HOUR_US, 1.0
+# A rise is easing once these hours are not significantly above the usual.
+_EASING_SPAN_US, _EASING_BELOW = 3 * HOUR_US, 1.5
 _RELAPSES, _LOOKS_BACK = 3, 5
 # Every time zone's midnight falls on a quarter of an hour.
 _ZONE_STEP_US = 15 * MINUTE_US
@@ -187,7 +189,7 @@ class SpikeDetector(Struct, omit_defaults=True):
     ) -> list[Verdict]:
         cause = find_cause(rise, self.recent, issue_encoder)
         alike = [spike for spike in self.spikes if spike.is_about(cause, issue_encoder)]
-        if not is_news(rise, severity, alike) or self._was_dismissed(rise, severity, cause, alike):
+        if not is_news(rise, severity, alike) or was_seen_to(rise, severity, cause, self.spikes, alike):
             return []
         version = blame(rise, cause, self.versions)
         verdicts: list[Verdict] = []
@@ -213,26 +215,15 @@ class SpikeDetector(Struct, omit_defaults=True):
         title, evidence = describe(rise, cause, version, issues, issue_encoder)
         return [*verdicts, Raised(Finding(spike.subject, severity, title, evidence), rise.reason)]
 
-    def _was_dismissed(self, rise: Rise, severity: Severity, cause: Cause | None, alike: list[Spike]) -> bool:
-        """Whether a person has resolved this rise. It is a further one once half of its complaints have come since."""
-        resolved = [
-            spike.ended_us or 0
-            for spike in (self.spikes if rise.scope == "app" else alike)
-            if spike.ended_by == "dismissal" and (spike.severity == "critical" or severity == "warning")
-        ]
-        if not resolved or (last_us := max(resolved)) < rise.start_us:
-            return False
-        if cause:
-            return 2 * sum(row.is_dismissed for row in cause.rows) > len(cause.rows)
-        return 2 * self.volume.complaints.count(last_us, last_us - rise.start_us) > rise.complaints
-
-    def is_ongoing(self, subject: str) -> bool:
-        return any(spike.subject == subject and not spike.calm_since_us for spike in self.open)
+    def phase(self, subject: str) -> Phase:
+        spike = next((spike for spike in self.open if spike.subject == subject), None)
+        return "calm" if not spike or spike.calm_since_us else "easing" if spike.eased_at_us else "rising"
 
     def dismiss(self, subject: str, clock_us: int) -> None:
         for spike in self.open:
             if spike.subject == subject:
                 spike.ended_us, spike.ended_by = clock_us, "dismissal"
+                spike.seen = self.volume.complaints.last_day(clock_us)
         for row in self.recent.rows:
             row.is_dismissed = True
 
@@ -255,7 +246,11 @@ class SpikeDetector(Struct, omit_defaults=True):
         if now_us // HOUR_US == spike.checked_hour or clock_us - now_us > MAX_LAG_US:
             return None
         spike.checked_hour = now_us // HOUR_US
-        if self._is_calm(spike, now_us):
+        is_calm = self._is_calm(spike, now_us)
+        # Dates without times say nothing of the last hours.
+        is_easing = is_calm or (bool(now_us % DAY_US) and self._is_calm(spike, now_us, _EASING_SPAN_US, _EASING_BELOW))
+        spike.eased_at_us = (spike.eased_at_us or now_us) if is_easing else None
+        if is_calm:
             spike.calm_since_us = spike.calm_since_us or now_us
             return "complaints are back to their usual level" if now_us - spike.calm_since_us >= _CALM_US else None
         spike.calm_since_us = None
@@ -270,22 +265,22 @@ class SpikeDetector(Struct, omit_defaults=True):
         spike = next((spike for spike in self.open if spike.subject == subject), None)
         return slowest_feed(spike, state.watermarks, state.clock_us) if spike else (state.clock_us, "")
 
-    def _is_calm(self, spike: Spike, clock_us: int) -> bool:
+    def _is_calm(self, spike: Spike, clock_us: int, span_us: int = DAY_US, limit: float = _CALM_BELOW) -> bool:
         # Where reviews have only dates, the day that the clock has just entered is still empty.
         end_us = clock_us if clock_us % DAY_US else clock_us - 1
         usual = self.volume.baseline(clock_us)
         if usual:
-            last_day = rises.in_window(self.volume, rises.Setting(usual, self.versions), end_us, DAY_US)
-            if last_day.significance > _CALM_BELOW:
+            window = rises.in_window(self.volume, rises.Setting(usual, self.versions), end_us, span_us)
+            if window.significance > limit:
                 return False
-        during = slice(self.recent.place_of(clock_us - DAY_US), self.recent.place_of(clock_us + 1))
+        during = slice(self.recent.place_of(clock_us - span_us), self.recent.place_of(clock_us + 1))
         rows = [row for row in self.recent.rows[during] if row.is_counted]
         own = sum(row.issue_id == spike.issue_id for row in rows)
-        return own < 2 or tails.nbinom_tail(own, spike.usual_share * len(rows)) <= _CALM_BELOW
+        return own < 2 or tails.nbinom_tail(own, spike.usual_share * len(rows)) <= limit
 
     def _end(self, spike: Spike, clock_us: int, reason: str) -> Cleared:
         spike.ended_us = clock_us
-        return Cleared(spike.subject, reason)
+        return Cleared(spike.subject, reason, spike.eased_at_us)
 
     def recount(self, issue: Issue, former_id: str = "") -> None:
         """Bring the counts in line with what people have said of an issue, or of one that was merged into it."""
@@ -305,12 +300,13 @@ class SpikeDetector(Struct, omit_defaults=True):
         for spike in self.open:
             if spike.issue_id == issue_id:
                 spike.ended_us, spike.ended_by = clock_us, "mark"
+                spike.seen = self.volume.complaints.last_day(clock_us)
 
     def resume(self, issue_id: str, clock_us: int) -> list[str]:
         """Undo `close`. Return the subjects of the spikes that are not over."""
         closed = [spike for spike in self.spikes if (spike.issue_id, spike.ended_by) == (issue_id, "mark")]
         for spike in closed:
-            spike.ended_by = ""
+            spike.ended_by, spike.seen = "", None
             if not self._is_calm(spike, clock_us):
                 spike.ended_us = spike.calm_since_us = None
         return [spike.subject for spike in closed if spike.ended_us is None]
