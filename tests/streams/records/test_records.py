@@ -96,9 +96,9 @@ def test_a_review_without_an_id_gets_one_from_its_content():
 def test_a_count_carried_by_a_review_follows_it_and_was_read_at_receipt():
     records = split_votes(decode(review("a", votes=3, text="x"), review("b", text="y")).records, START_US + DAY_US)
     assert review_records(records) == [
-        Review(APP, "a", START_US, START_US, 1, "x"),
+        Review(APP, "a", START_US, START_US, 1, "x", counted_at_us=START_US),
         VoteCount(APP, "a", START_US + DAY_US, 3),
-        Review(APP, "b", START_US, START_US, 1, "y"),
+        Review(APP, "b", START_US, START_US, 1, "y", counted_at_us=START_US),
     ]
 
 
