@@ -1,72 +1,102 @@
-"""Grouping against model-labelled real complaints: 65 in a row from each of six apps, in three languages.
+"""Topics and issues against model-labelled real reviews, beside sentence-transformers with agglomerative clustering.
 
-Each app's stream is played from its start, so the labelled complaints meet the issues that were there by then.
-`none` marks a complaint that names no problem, and `other` one that is alone with its problem.
+Each app's earlier reviews are played first, so the labelled ones meet the issues that were there by then. A review
+keeps the issue that it got on arrival. Issues are scored by B-cubed, on the complaints that name a problem.
 """
 
 import argparse
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from incidents_streams import Player, play
+from labelled import KEY, OWN, read_labels
 from polars import col
 
-LABELS = Path(__file__).with_name("grouping_labels.csv")
+from encoders.topics import FAULTS
+
+VALIDATION = OWN / "validation.csv"
+PEER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_HAS_PROBLEM = (col("rating") <= 2) & (col("problem") != "")
 
 
-def load(player, reviews_path, history):
-    labels = pl.read_csv(LABELS, infer_schema=False)
-    reviews = pl.read_parquet(reviews_path).filter(col("rating") <= 2).with_row_index()
-    streams = {}
+def streams(player, reviews, labels, history):
     for (app_id,), own in labels.group_by("app_id", maintain_order=True):
-        stream = reviews.filter(app_id=app_id)
-        last = stream.join(own, on="review_id", how="semi")["index"].max()
-        streams[app_id] = player.read(stream.filter(col("index") <= last).tail(history))
-    return labels, streams
+        stream = reviews.filter(col("app_id") == app_id, col("posted_at") <= own["posted_at"].max())
+        first = (stream["posted_at"] < own["posted_at"].min()).sum()
+        yield app_id, player.read(stream[max(first - history, 0) :])
 
 
 def assign(player, labels, streams):
     rows = []
-    for app_id, pairs in streams.items():
+    for app_id, pairs in streams:
         issues, _ = play(player.stream(app_id), pairs)
-        rows += [(app_id, r.review_id, issue and issue.id) for (r, _), issue in zip(pairs, issues, strict=True)]
-    return labels.join(pl.DataFrame(rows, ["app_id", "review_id", "issue"], orient="row"), on=["app_id", "review_id"])
+        for (review, meaning), issue in zip(pairs, issues, strict=True):
+            rows.append((*review.key, list(meaning.topics), issue and issue.id))
+    columns = dict.fromkeys(KEY, pl.String) | {"given": pl.List(pl.String), "issue": pl.String}
+    return labels.join(pl.DataFrame(rows, columns, orient="row"), KEY)
 
 
-def score(assigned, by):
-    """B-cubed precision and recall over the complaints that name a problem, and how the others are told apart."""
-    alone = pl.format("alone {}", "review_id")
-    named = assigned.filter(col("label") != "none").with_columns(
-        label=pl.when(col("label") == "other").then(alone).otherwise("label"), group=col("issue").fill_null(alone)
-    )
-    shared, same_group, same_label = (
-        pl.len().over("app_id", *keys) for keys in (["label", "group"], ["group"], ["label"])
-    )
-    scores = (
-        named.with_columns(precision=shared / same_group, recall=shared / same_label, apart=1 / same_label)
-        .group_by(by)
-        .agg(pl.len(), col("precision", "recall", "apart").mean(), dropped=col("issue").is_null().mean())
-    )
-    empty = assigned.filter(label="none").group_by(by).agg(contentless_found=col("issue").is_null().mean())
-    return (
-        scores.with_columns(f1=2 / (1 / col("precision") + 1 / col("recall")), f1_ungrouped=2 / (1 + 1 / col("apart")))
-        .drop("apart")
-        .join(empty, on=by)
-        .sort(by)
-    )
+def b_cubed(assigned):
+    named = assigned.filter(_HAS_PROBLEM).with_columns(col("issue").fill_null(col("review_id")))
+    both, issue, problem = (pl.len().over("app_id", *keys) for keys in (["problem", "issue"], ["issue"], ["problem"]))
+    scores = named.with_columns(precision=both / issue, recall=both / problem).group_by("app_id", maintain_order=True)
+    return scores.agg(col("precision", "recall").mean()).with_columns(f1=2 / (1 / col("precision") + 1 / col("recall")))
+
+
+def topic_scores(assigned):
+    """A topic is right if the first one given is among the labelled ones."""
+    main = col("given").list.first()
+    is_right = pl.when(main.is_null()).then(col("topics").list.len() == 0).otherwise(main.is_in(col("topics")))
+    true, said = (col(name).list.eval(pl.element().is_in(FAULTS)).list.any() for name in ("topics", "given"))
+
+    def fault_f1(among):
+        return 2 * (true & said & among).sum() / ((true & among).sum() + (said & among).sum())
+
+    low = col("rating") <= 2
+    return assigned.select(topic_right=is_right.mean(), fault_f1_low=fault_f1(low), fault_f1_high=fault_f1(~low))
+
+
+def peer(labels, validation):
+    """It sees each app's labelled complaints all at once, and only those that name a problem."""
+    from sentence_transformers import SentenceTransformer
+    from sklearn.cluster import AgglomerativeClustering
+
+    model = SentenceTransformer(PEER)
+
+    def encoded(table):
+        apps = table.filter(_HAS_PROBLEM).partition_by("app_id")
+        return [(own, model.encode(own["text"].to_list())) for own in apps]
+
+    def clustered(apps, distance):
+        clustering = AgglomerativeClustering(None, metric="cosine", linkage="average", distance_threshold=distance)
+        return pl.concat(own.with_columns(issue=clustering.fit_predict(vectors).astype(str)) for own, vectors in apps)
+
+    tuning = encoded(validation)
+    distance = max(np.arange(0.2, 0.9, 0.025), key=lambda each: b_cubed(clustered(tuning, each))["f1"].mean())
+    print(f"The best distance on the validation labels is {distance:.3f}")
+    return clustered(encoded(labels), distance)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reviews", type=Path)
+    parser.add_argument("--labels", type=Path, default=VALIDATION)
     parser.add_argument("--model", default="static")
-    parser.add_argument("--history", type=int, default=1000, help="complaints played for each app")
+    parser.add_argument("--peer", action="store_true", help="score the peer instead")
+    parser.add_argument("--history", type=int, default=3000, help="earlier reviews played for each app")
     args = parser.parse_args()
 
-    player = Player.load(args.model)
-    assigned = assign(player, *load(player, args.reviews, args.history))
-    with pl.Config(tbl_cols=-1, tbl_width_chars=160, float_precision=2):
-        print(score(assigned, "app_id"), score(assigned.with_columns(apps=pl.lit("all")), "apps"), sep="\n")
+    reviews = pl.read_parquet(args.reviews)
+    labels, validation = (read_labels(path).join(reviews, KEY).sort(KEY) for path in (args.labels, VALIDATION))
+    with pl.Config(float_precision=3, tbl_hide_dataframe_shape=True):
+        if args.peer:
+            assigned = peer(labels, validation)
+        else:
+            player = Player.load(args.model)
+            assigned = assign(player, labels, streams(player, reviews, labels, args.history))
+            print(topic_scores(assigned))
+        print(scores := b_cubed(assigned), scores.drop("app_id").mean(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -116,14 +116,14 @@ def splice(player, reviews, rng):
 def first_report(stream, pairs, lent, rng):
     """How many spliced complaints it took."""
     openings = []
-    for review, embedding in pairs:
+    for review, meaning in pairs:
         if len(openings) == len(lent):
             break
         if rng.random() < SHARE:
-            other, embedding = lent[len(openings)]
+            other, meaning = lent[len(openings)]
             review = replace(review, text=other.text)
             openings.append(" ".join(other.text.split())[:60])
-        for line in play(stream, [(review, embedding)])[1]:
+        for line in play(stream, [(review, meaning)])[1]:
             if sum(quote[:60] in openings for quote in line.evidence.quotes) >= 2:
                 return len(openings)
     return np.inf

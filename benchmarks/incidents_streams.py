@@ -7,25 +7,24 @@ import polars as pl
 
 from models.detectors.protocols import ReviewContext
 from models.detectors.review_spike import ReviewRules
-from models.issues import IssueEncoder
-from models.reviews.apply import AppStream, ReviewOutcome
+from models.issues import IssueEncoder, Meaning
+from models.reviews.apply import AppStream
+from models.reviews.outcome import ReviewOutcome
 from models.reviews.review import Posted, Review
 from models.reviews.state import ReviewState
-from streams.vote_model import load_model
+from streams.vote_model import load_model, reader_of
 
 
 @dataclass
 class Player:
-    encoder: object
     issue_encoder: IssueEncoder
 
     @classmethod
     def load(cls, model):
-        encoder = load_model(model, "cpu").encoder
-        return cls(encoder, IssueEncoder(encoder))
+        return cls(IssueEncoder(reader_of(load_model(model, "cpu"))))
 
     def read(self, frame):
-        """Each review with its embedding, oldest first."""
+        """Each review with its meaning, oldest first."""
         rows = frame.sort("posted_at", maintain_order=True).select(
             "app_id",
             "review_id",
@@ -37,9 +36,8 @@ class Player:
             Review(app, key, at, at, stars, text.strip(), app_version=version)
             for app, key, at, stars, text, version in rows.iter_rows()
         ]
-        texts = [review.body for review in reviews if review.is_complaint]
-        embeddings = iter(self.issue_encoder.embeddings(texts, self.encoder.encode(texts)))
-        return [(review, next(embeddings) if review.is_complaint else None) for review in reviews]
+        meanings = iter(self.issue_encoder.read([review for review in reviews if review.has_text])[0])
+        return [(review, next(meanings) if review.has_text else Meaning()) for review in reviews]
 
     def stream(self, app_id, state=None):
         return AppStream(
@@ -51,8 +49,8 @@ def play(stream, pairs):
     """Each review's issue, and the alerts that they fire."""
     stream.outcome.alerts.clear()
     issues = []
-    for review, embedding in pairs:
-        stream.detect(seen := stream.post(Posted(review), embedding, None))
+    for review, meaning in pairs:
+        stream.detect(seen := stream.post(Posted(review), meaning.embedding))
         issues.append(seen.issue)
     return issues, [event for event in stream.outcome.alerts if event.status == "firing"]
 

@@ -41,7 +41,8 @@ def adapt(t5: Any, tokenizer: Any, texts: Sequence[str], run: Run, steps: int, b
         dropped = random.permutation(len(tokens)) < max(1, round(CORRUPTED_SHARE * len(tokens)))
         return [[*part, tokenizer.eos_token_id] for part in corrupt(tokens, dropped.tolist(), sentinels)]
 
-    def loss_of(random: np.random.Generator) -> torch.Tensor:
+    def loss_of(step: int) -> torch.Tensor:
+        random = np.random.default_rng(step)
         start = int(random.integers(1 - batch_size, len(by_length)))
         batch = by_length[max(start, 0) : start + batch_size]
         token_ids = tokenizer(batch, add_special_tokens=False, truncation=True, max_length=MAX_TOKENS)["input_ids"]

@@ -1,6 +1,6 @@
-"""A pretrained transformer, mean-pooled, on a GPU or a CPU."""
+"""A pretrained transformer that gives one vector for each text, on a GPU or a CPU."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from numpy.typing import NDArray
 
 from encoders import int8
 from encoders.base import Vectors, chunks
@@ -20,6 +21,9 @@ from foreshock.errors import ForeshockError
 MAX_TOKENS = 128
 # A CPU is fastest while a batch fits its cache; a GPU needs a large one to be kept busy.
 _BATCH_TOKENS = {"cpu": 512, "cuda": 65_536}
+
+#: By the name of a linear layer, two matrices whose product is added to its weights.
+LowRankUpdates = Mapping[str, tuple[NDArray[np.float16], NDArray[np.float16]]]
 
 
 def pretrained(kind: Any, name_or_folder: str, **options: object) -> Any:
@@ -38,6 +42,8 @@ class Backbone:
     tokenizer: Any
     network: Any
     device: Device
+    #: Whether a text's vector is its first token's last hidden state, or else the mean over its tokens.
+    pools_first_token: bool = False
 
     def __post_init__(self) -> None:
         if not self.tokenizer.is_fast:
@@ -48,7 +54,9 @@ class Backbone:
         self.tokenizer.backend_tokenizer.enable_truncation(MAX_TOKENS)
 
     @staticmethod
-    def load(name_or_folder: str, device: Device, *, full_precision: bool = False) -> "Backbone":
+    def load(
+        name_or_folder: str, device: Device, *, full_precision: bool = False, updates: LowRankUpdates | None = None
+    ) -> "Backbone":
         """Training needs `full_precision`. Without it, the network runs in the quickest that suits the device."""
         if Path(name_or_folder).is_dir():
             name_or_folder = str(Path(name_or_folder).resolve())
@@ -59,6 +67,8 @@ class Backbone:
         )
         kind = transformers.AutoModelForTextEncoding if is_listed else transformers.AutoModel
         network = pretrained(kind, name_or_folder, dtype=dtype)
+        for layer, (up, down) in (updates or {}).items():
+            network.get_submodule(layer).weight.data += torch.from_numpy(up).float() @ torch.from_numpy(down).float()
         in_8_bits = device == "cpu" and not full_precision and int8.suits(network)
         tokenizer = pretrained(transformers.AutoTokenizer, name_or_folder)
         return (Int8Backbone if in_8_bits else Backbone)(tokenizer, network.to(device), device)
@@ -76,7 +86,7 @@ class Backbone:
         return [encoding.ids for encoding in self.tokenizer.backend_tokenizer.encode_batch_fast(texts)]
 
     def pool(self, token_ids: Sequence[list[int]]) -> torch.Tensor:
-        """The mean of each text's last hidden states. Texts of like length run together, so little is padding."""
+        """Each text's vector. Texts of like length run together, so little is padding."""
         batches = list(self._batches([len(ids) for ids in token_ids]))
         means = torch.cat(self._pool_batches([[token_ids[row] for row in rows] for rows in batches]))
         return means[np.argsort(np.concatenate(batches))]
@@ -99,6 +109,8 @@ class Backbone:
     def _pool_batch(self, token_ids: list[list[int]]) -> torch.Tensor:
         ids, mask = (part.to(self.device) for part in padded(token_ids, self.tokenizer.pad_token_id))
         states: torch.Tensor = self.network(input_ids=ids, attention_mask=mask).last_hidden_state
+        if self.pools_first_token:
+            return states[:, 0].float()
         return (states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 

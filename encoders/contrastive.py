@@ -57,7 +57,8 @@ def contrast(
 ) -> None:
     anchors = max(1, batch_size // (2 + NEGATIVES))
 
-    def loss_of(random: np.random.Generator) -> torch.Tensor:
+    def loss_of(step: int) -> torch.Tensor:
+        random = np.random.default_rng(step)
         batch = [texts[row] for _ in range(anchors) for row in pairs.draw(random)]
         return pair_loss(backbone.pool(backbone.tokenize(batch)).reshape(anchors, 2 + NEGATIVES, -1))
 

@@ -12,12 +12,13 @@ import torch
 # Without VNNI a processor adds two products in 16 bits, which larger weights would overflow.
 _MAX_WEIGHT, _MAX_INPUT, _ZERO = 64, 127, 128
 _TINY = 1e-12
+_BERTS = ("bert", "xlm-roberta")
 
 
 def suits(network: Any) -> bool:
     """Other architectures read their layers' weights directly, and other processors lack the kernel."""
     is_x86 = platform.machine().lower() in ("x86_64", "amd64")
-    return is_x86 and torch.backends.mkldnn.is_available() and network.config.model_type == "bert"  # type: ignore[no-untyped-call]
+    return is_x86 and torch.backends.mkldnn.is_available() and network.config.model_type in _BERTS  # type: ignore[no-untyped-call]
 
 
 def quantise(network: torch.nn.Module) -> None:

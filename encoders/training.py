@@ -5,13 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from encoders.base import Report
 from encoders.devices import Device
 
-BatchLoss = Callable[[np.random.Generator], torch.Tensor]
+# Of the batch for a step, counted from 1.
+BatchLoss = Callable[[int], torch.Tensor]
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,19 @@ class Run:
     checkpoint_seconds: float = 120
 
     def train(
-        self, phase: str, network: torch.nn.Module, optimizer: torch.optim.Optimizer, loss_of: BatchLoss, steps: int
+        self,
+        phase: str,
+        network: torch.nn.Module,
+        optimizer: torch.optim.Optimizer,
+        loss_of: BatchLoss,
+        steps: int,
+        pace: Callable[[int], float] = lambda step: 1,
     ) -> None:
-        """Each step's randomness comes from its number alone, so a resumed run ends where an unbroken one would."""
+        """`pace` scales the learning rates at each step.
+
+        A step's randomness comes from its number alone, so a resumed run ends where an unbroken one would.
+        """
+        rates = [group["lr"] for group in optimizer.param_groups]
         checkpoint = self.checkpoints / f"{phase.lower().replace(' ', '-')}.pt"
         # T5 overflows in float16, which is therefore only for cards that lack bfloat16.
         on_gpu = self.device == "cuda"
@@ -42,8 +52,10 @@ class Run:
         saved_at = time.monotonic()
         for step in range(done + 1, steps + 1):
             torch.manual_seed(step)
+            for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                group["lr"] = rate * pace(step)
             with torch.autocast(self.device, dtype, enabled=on_gpu):
-                loss = loss_of(np.random.default_rng(step))
+                loss = loss_of(step)
             scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
             scaler.unscale_(optimizer)
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)

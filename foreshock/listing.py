@@ -66,11 +66,11 @@ def _print_issues(app: statistics.App, found: list[Issue]) -> None:
     if complaints.learning_until_us:
         usual = f"learning until {moment(complaints.learning_until_us):%F}"
     say(f"Complaints in the 24 hours to {_second(complaints.window.end_us)}: {complaints.last_day:,}, {usual}.")
-    say(f"{'ISSUE':<8}{'REVIEWS':>8}{'VOTES':>8}  {'LAST SEEN':<12}TITLE")
+    say(f"{'ISSUE':<8}{'REVIEWS':>8}{'VOTES':>8}  {'LAST SEEN':<12}{'TOPIC':<15}TITLE")
     for issue in found:
         mark = " [known]" if issue.is_known else f" [fixed in {issue.fixed_in}]" if issue.fixed_in else ""
         figures = f"{issue.reviews:>8,}{issue.expected_votes:>8,.0f}  {moment(issue.last_seen_us):%F}"
-        say(f"{issue.id:<8}{figures}  {issue.title}{mark}")
+        say(f"{issue.id:<8}{figures}  {issue.topic:<15}{issue.heading}{mark}")
 
 
 def _print_alert(alert: Alert, muted_apps: Mapping[str, int]) -> None:

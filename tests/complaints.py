@@ -1,7 +1,8 @@
 """Invented review streams, and one app's pure core to play them through."""
 
 import random
-from itertools import count
+from contextlib import contextmanager
+from itertools import count, product
 
 import msgspec
 
@@ -55,7 +56,8 @@ class Core:
 
     def __init__(self, model, **rules):
         self.model, self.issue_encoder, self.rules = model, IssueEncoder(model.encoder), ReviewRules(**rules)
-        self.encoded, self.scored, self.lines = msgspec.msgpack.encode(ReviewState()), {}, []
+        self.merges, self.filings, self.issues_named = [], [], []
+        self.encoded, self.scored, self.filed, self.lines = msgspec.msgpack.encode(ReviewState()), {}, {}, []
 
     @property
     def state(self):
@@ -65,15 +67,27 @@ class Core:
         changes = [Posted(change) if isinstance(change, Review) else change for change in changes]
         state = self.state
         outcome = apply_reviews(
-            {APP: state}, self.scored, changes, self.model, self.issue_encoder, lambda _: self.rules
+            {APP: state}, self.scored, changes, self.model, self.issue_encoder, lambda _: self.rules, self.filed
         )
         self.encoded = msgspec.msgpack.encode(state)
         self.scored |= {(APP, scored.prediction.review_id): scored for scored in outcome.predictions}
+        self.filed |= {(APP, filing.review_id): filing for filing in outcome.filings}
         self.lines += outcome.alerts
+        self.merges += outcome.merges
+        self.filings += outcome.filings
+        self.issues_named += [scored.issue_id for scored in outcome.predictions]
+        for merge, stored in product(outcome.merges, (self.scored, self.filed)):
+            moved = [key for key, line in stored.items() if line.issue_id == merge.source_id]
+            stored |= {key: msgspec.structs.replace(stored[key], issue_id=merge.target_id) for key in moved}
         return self
 
+    @contextmanager
+    def editing(self):
+        yield (state := self.state)
+        self.encoded = msgspec.msgpack.encode(state)
+
     def issue_ids(self, reviews):
-        return [self.scored[review.key].issue_id for review in reviews]
+        return [self.filed[review.key].issue_id for review in reviews]
 
     def spikes(self, status="firing"):
         return [line for line in self.lines if (line.kind, line.status) == ("review_spike", status)]

@@ -108,7 +108,6 @@ def _warning(issue: Issue, review: Review, forecast: _Forecast) -> Raised:
         chance=round(chance, 4),
         expected_votes=round(issue.expected_votes, 4),
     )
-    what = issue.title if issue.is_renamed else f"“{issue.title}”"
-    finding = Finding(issue.id, "warning", f"{what}: may gather more than {votes} votes", evidence)
+    finding = Finding(issue.id, "warning", f"{issue.heading}: may gather more than {votes} votes", evidence)
     who = "a complaint" if scope == "review" else "one of a new issue's complaints"
     return Raised(finding, f"{who} is unusually likely to pass {votes} votes")

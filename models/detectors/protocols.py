@@ -32,7 +32,7 @@ class Observation(Struct, gc=False):
     change: Change
     #: The stream's clock or, if that is later, the review's own time or when a count was read.
     at_us: int
-    #: The issue that the review was in before this edit.
+    #: The issue that the complaint was in before this edit.
     former_issue: Issue | None = None
     embedding: Embedding | None = None
     issue: Issue | None = None

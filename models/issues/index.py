@@ -1,67 +1,108 @@
-"""One app's issues: each complaint joins the nearest, or begins a new one."""
+"""One app's issues, by online nearest-centroid clustering: a review joins the nearest or begins a new one."""
 
 from collections.abc import Collection
 from math import log2, sqrt
 
-import numpy as np
 from msgspec import Struct
 
-from models.issues.embeddings import ALIKE, Embedding, IssueEncoder, centroid_of, pack, quantise, unpack
+from models.issues.embeddings import ALIKE, SAME_ISSUE, Embedding, centroid_of, pack, quantise, unpack
 from models.issues.issue import Issue
-from models.issues.wording import TITLE_CHARS, excerpt
+from models.issues.reading import IssueEncoder
 from models.reviews.review import Review
 from models.time import DAY_US
 
 MAX_ISSUES = 192
-# The newest issues are safe from retirement, so that even in a busy app each has time to meet its second complaint.
+# The newest issues are safe from retirement, so that even in a busy app each has time to meet its second review.
 _SHELTERED, _RETIRED_AT_ONCE = 48, 16
 _DOUBLING_WORTH_US, _TRIAGE_WORTH_US = 14 * DAY_US, 365 * DAY_US
-# After this many complaints the centre stands still, so that an id cannot drift to another meaning.
-_SHAPING_REVIEWS = 27
-_RETITLED_AT = (3, 9, _SHAPING_REVIEWS)
+# After this many reviews the centroid stands still, so that an id cannot drift to another meaning.
+_SHAPING_REVIEWS = 256
+_REVIEWED_AT = (2, 4, 8, 16, 32, 64, 128, _SHAPING_REVIEWS)
 _FULL_QUOTE_CHARS = 80
-_COMMONPLACE, _MEAN_PRIOR, _MEAN_MEMORY = 0.4, 100, 2_000
-# Each doubling of its size makes an issue this much nearer. Otherwise one problem stays split between similar issues.
-_PULL, _FULL_PULL = 0.04 * ALIKE, 256
+# Each doubling of its recent reviews brings an issue this much nearer, so a burst's vaguer reviews join it too.
+# A review counts half once the app has had so many more.
+_PULL, _FULL_PULL, _HALF_LIFE_REVIEWS = 0.04 * ALIKE, 0.16 * ALIKE, 30
+# Issues whose centroids come this close are one.
+_TWINS = 0.72 * ALIKE
 
 
 class IssueIndex(Struct, omit_defaults=True):
     issues: list[Issue] = []
-    #: A packed embedding for each issue.
+    #: A packed centroid for each issue.
     centres: bytearray = bytearray()
     #: How many were ever begun. An id is never given twice.
     begun: int = 0
-    #: How many complaints were filed, and the running mean of their embeddings in float32.
+    #: How many reviews were ever filed.
     filed: int = 0
-    mean: bytes = b""
+    #: The fingerprint of the encoder that the centroids come from.
+    encoder: int = 0
+    #: Where the ids lead of merged issues that have no centroid left.
+    aliases: dict[str, str] = {}
 
     def find(self, issue_id: str | None) -> Issue | None:
         """The issue, or the one that it was merged into. None once it has been retired."""
-        issue = next((issue for issue in self.issues if issue.id == issue_id), None) if issue_id else None
+        if not issue_id:
+            return None
+        issue_id = self.aliases.get(issue_id, issue_id)
+        issue = next((issue for issue in self.issues if issue.id == issue_id), None)
         return self.find(issue.merged_into) if issue and issue.merged_into else issue
 
     def current(self) -> list[Issue]:
         return [issue for issue in self.issues if issue.reviews and not issue.merged_into]
 
-    def file(self, review: Review, embedding: Embedding, issue_encoder: IssueEncoder) -> Issue:
-        centres = unpack(self.centres, len(embedding))
-        likenesses = centres.dot(embedding - self._commonplace(embedding))
-        close = {row: float(likenesses[row]) for row in (likenesses >= issue_encoder.same_issue).nonzero()[0].tolist()}
-        if not close:
-            return self._begin(review, embedding, issue_encoder)
+    def centroid(self, issue: Issue) -> Embedding:
+        centroid: Embedding = unpack(self.centres, self._width)[self._row(issue)]
+        return centroid
 
-        row = max(close, key=lambda row: close[row] + _PULL * log2(min(self.issues[row].reviews, _FULL_PULL) + 1))
-        nearest, likeness = self.issues[row], close[row]
+    def file(self, review: Review, embedding: Embedding, issue_encoder: IssueEncoder) -> tuple[Issue, Issue | None]:
+        """The review's issue and, if that has now grown so like another that they are one, the other."""
+        centroids = unpack(self.centres, len(embedding))
+        similarities = centroids.dot(embedding)
+        self.filed += 1
+        close = (similarities >= SAME_ISSUE - _FULL_PULL).nonzero()[0].tolist()
+        pulled, row = max(
+            ((float(similarities[row]) + self._pull(self.issues[row]), row) for row in close), default=(0, 0)
+        )
+        if pulled < SAME_ISSUE:
+            return self._begin(review, embedding, issue_encoder), None
+
+        nearest = self.issues[row]
+        nearest.recent, nearest.recent_at = self._recent(nearest) + 1, self.filed
         issue = self.find(nearest.merged_into) or nearest
-        issue.add(review, _merit(review, likeness))
-        if nearest.shaped_by < _SHAPING_REVIEWS:
-            centre = self._shape(row, centres[row], embedding)
-            if nearest.shaped_by in _RETITLED_AT and nearest is issue and issue.quotes and not issue.is_renamed:
-                issue.title = issue_encoder.title([quote.text for quote in issue.quotes], centre)
-        return issue
+        issue.add(review, _merit(review, float(similarities[row])))
+        if nearest.shaped_by >= _SHAPING_REVIEWS:
+            return issue, None
+        centroid = self._shape(row, centroids[row], embedding, 1, 1.0)
+        if nearest is not issue:
+            return issue, None
+        if issue.shaped_by in _REVIEWED_AT:
+            issue.retitle(issue_encoder.title, centroid)
+        similarities = centroids.dot(centroid)
+        similarities[row] = 0
+        other = int(similarities.argmax())
+        return issue, self.issues[other] if similarities[other] >= _TWINS else None
+
+    def unite(
+        self, one: Issue, other: Issue, in_use: Collection[str | None], issue_encoder: IssueEncoder
+    ) -> tuple[Issue, Issue] | None:
+        """Merge two issues that have turned out to be one. Return the one that went, and the one that stays.
+
+        What people have sorted out, or an alert names, never goes. Nor does anything go where it would be excused.
+        """
+        source, target = sorted((one, other), key=lambda i: (i.is_triaged or i.id in in_use, i.reviews, -self._row(i)))
+        if source.is_triaged or source.id in in_use or target.is_known or target.fixed_in or target.merged_into:
+            return None
+        target.absorb(source)
+        target.recent, target.recent_at = self._recent(target) + self._recent(source), self.filed
+        centroid = self.centroid(target)
+        if target.shaped_by < _SHAPING_REVIEWS:
+            centroid = self._shape(self._row(target), centroid, self.centroid(source), source.shaped_by, source.weight)
+        target.retitle(issue_encoder.title, centroid)
+        self._drop(self._row(source), target)
+        return source, target
 
     def merge(self, source: Issue, target: Issue) -> None:
-        """The source keeps its centre, and passes on the complaints that come to it."""
+        """A person's merge. The source keeps its centroid, and passes on the reviews that come to it."""
         target.absorb(source)
         target.has_absorbed = True
         source.merged_into, source.quotes = target.id, []
@@ -70,11 +111,12 @@ class IssueIndex(Struct, omit_defaults=True):
                 issue.merged_into = target.id
 
     def read_anew(self, issue_encoder: IssueEncoder) -> None:
-        """After a change of encoder, find each issue's centre again from its title and quotes."""
-        centres = (
-            centroid_of(issue_encoder.subjects([i.title, *(quote.text for quote in i.quotes)])) for i in self.issues
-        )
-        self.centres = bytearray(b"".join(map(pack, centres)))
+        """After a change of encoder, find each issue's centroid again from its title and quotes."""
+        self.encoder, self.centres = issue_encoder.reader.fingerprint, bytearray()
+        for issue in self.issues:
+            centroid = centroid_of(issue_encoder.embed([issue.title, *(quote.text for quote in issue.quotes)]))
+            issue.retitle(issue_encoder.title, centroid)
+            self.centres += pack(centroid)
 
     @property
     def is_full(self) -> bool:
@@ -84,19 +126,35 @@ class IssueIndex(Struct, omit_defaults=True):
         """Forget the issues that are smallest and longest unseen."""
         spare = [issue for issue in self.issues[:-_SHELTERED] if issue.id not in in_use]
         retired = {issue.id for issue in sorted(spare, key=self._worth)[:_RETIRED_AT_ONCE]}
-        width = len(self.centres) // len(self.issues)
+        retired |= {issue.id for issue in self.issues if issue.merged_into in retired}
         for row in reversed(range(len(self.issues))):
-            if self.issues[row].id in retired or self.issues[row].merged_into in retired:
-                del self.issues[row], self.centres[row * width : (row + 1) * width]
+            if (issue := self.issues[row]).id in retired:
+                self._drop(row, None if issue.merged_into in retired else self.find(issue.merged_into))
 
-    def _commonplace(self, embedding: Embedding) -> Embedding:
-        """Partial mean-centring. Without it, one issue would gather every complaint that names the app's trade."""
-        mean: Embedding = np.frombuffer(self.mean, np.float32) if self.mean else np.zeros_like(embedding)
-        self.filed += 1
-        weight = min(self.filed + _MEAN_PRIOR, _MEAN_MEMORY)
-        self.mean = (mean + (embedding - mean) / weight).tobytes()
-        part: Embedding = np.rint(mean * _COMMONPLACE)
-        return part
+    @property
+    def _width(self) -> int:
+        return len(self.centres) // len(self.issues)
+
+    def _row(self, issue: Issue) -> int:
+        return next(row for row, other in enumerate(self.issues) if other is issue)
+
+    def _drop(self, row: int, heir: Issue | None) -> None:
+        """Its ids then lead to the heir, if it has one."""
+        width, gone = self._width, self.issues[row].id
+        del self.issues[row], self.centres[row * width : (row + 1) * width]
+        for alias in [gone, *(alias for alias, issue_id in self.aliases.items() if issue_id == gone)]:
+            if heir:
+                self.aliases[alias] = heir.id
+            else:
+                self.aliases.pop(alias, None)
+
+    def _recent(self, issue: Issue) -> float:
+        return float(issue.recent * 0.5 ** ((self.filed - issue.recent_at) / _HALF_LIFE_REVIEWS))
+
+    def _pull(self, issue: Issue) -> float:
+        """None for an issue that excuses its reviews: it must not draw in a new problem."""
+        marked = self.find(issue.merged_into) or issue
+        return 0 if marked.is_known or marked.fixed_in else min(_PULL * log2(1 + self._recent(issue)), _FULL_PULL)
 
     def _worth(self, issue: Issue) -> float:
         target = self.find(issue.merged_into) or issue
@@ -106,22 +164,26 @@ class IssueIndex(Struct, omit_defaults=True):
     def _begin(self, review: Review, embedding: Embedding, issue_encoder: IssueEncoder) -> Issue:
         self.begun += 1
         at_us = review.updated_at_us
-        issue = Issue(f"i{self.begun}", excerpt(review.body, TITLE_CHARS), at_us, at_us, shaped_by=1, weight=1.0)
-        issue.add(review, _merit(review, issue_encoder.same_issue))
+        issue = Issue(f"i{self.begun}", "", at_us, at_us, shaped_by=1, weight=1.0, recent=1.0, recent_at=self.filed)
+        issue.add(review, _merit(review, SAME_ISSUE - _FULL_PULL))
+        issue.retitle(issue_encoder.title, embedding)
         self.issues.append(issue)
         self.centres += pack(embedding)
         return issue
 
-    def _shape(self, row: int, centre: Embedding, embedding: Embedding) -> Embedding:
-        issue, width = self.issues[row], len(embedding)
-        total = centre * issue.weight + embedding
-        issue.shaped_by += 1
-        issue.weight = sqrt(issue.weight**2 + 2 * issue.weight * float(centre.dot(embedding)) / ALIKE + 1)
-        centre = quantise(total / (issue.weight * sqrt(ALIKE)))
-        self.centres[row * width : (row + 1) * width] = pack(centre)
-        return centre
+    def _shape(self, row: int, centroid: Embedding, added: Embedding, count: int, weight: float) -> Embedding:
+        """Take in `count` reviews, whose sum lies along `added` and has the length `weight`."""
+        issue, width = self.issues[row], len(added)
+        total = centroid * issue.weight + added * weight
+        issue.shaped_by += count
+        issue.weight = sqrt(
+            issue.weight**2 + 2 * issue.weight * weight * float(centroid.dot(added)) / ALIKE + weight**2
+        )
+        centroid = quantise(total / (issue.weight * sqrt(ALIKE))).clip(-127, 127)
+        self.centres[row * width : (row + 1) * width] = pack(centroid)
+        return centroid
 
 
-def _merit(review: Review, likeness: float) -> float:
+def _merit(review: Review, similarity: float) -> float:
     """A good quote is typical of its issue, and long enough to give some detail."""
-    return likeness * sqrt(min(len(review.body) / _FULL_QUOTE_CHARS, 1))
+    return similarity * sqrt(min(len(review.body) / _FULL_QUOTE_CHARS, 1))

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from models.issues.embeddings import Embedding
+from models.issues.titles import Title, Titler
 from models.issues.wording import excerpt
 from models.releases import release_order
 from models.reviews.review import Review
@@ -11,6 +13,8 @@ from models.time import rfc3339
 from models.votes import Prediction
 
 MAX_QUOTES = 3
+# More are kept than shown, so that a title can say what they have in common.
+_KEPT_QUOTES = 8
 _MAX_VERSIONS = 8
 
 
@@ -33,9 +37,15 @@ class Issue(Struct, omit_defaults=True):
     #: How many complaints have shaped its centre, and the length of their sum.
     shaped_by: int = 0
     weight: float = 0.0
+    #: Its recent reviews, an exponentially weighted count, as of the app's review with this number.
+    recent: float = 0.0
+    recent_at: int = 0
     warned_at_us: int | None = None
     #: The expected number of its complaints that stand out by their votes.
     standouts: float = 0.0
+    topic: str = ""
+    #: What its reviews say, in their own words. It is also the title, unless an English label fits or one was typed.
+    phrase: str = ""
 
     # What people have said about it.
     is_renamed: bool = False
@@ -48,6 +58,23 @@ class Issue(Struct, omit_defaults=True):
     def is_triaged(self) -> bool:
         return self.is_renamed or self.is_known or self.has_absorbed or bool(self.merged_into or self.fixed_in)
 
+    @property
+    def heading(self) -> str:
+        """For an alert's title."""
+        if self.is_renamed:
+            return self.title
+        return Title(self.topic, self.label, self.phrase or self.title).heading
+
+    @property
+    def label(self) -> str:
+        """The title, unless that is in the users' words."""
+        return self.title if self.is_renamed or self.phrase not in ("", self.title) else ""
+
+    def retitle(self, titler: Titler, centroid: Embedding) -> None:
+        self.topic, label, self.phrase = titler([quote.text for quote in self.quotes] or [self.title], centroid)
+        if not self.is_renamed:
+            self.title = label or self.phrase
+
     def excuses(self, version: str) -> bool:
         """Whether a complaint is to be expected: the issue is no fault, or the writer may not have the fix."""
         return self.is_known or (bool(self.fixed_in) and release_order(version) < release_order(self.fixed_in))
@@ -56,7 +83,7 @@ class Issue(Struct, omit_defaults=True):
         self.reviews += 1
         self._span(review.updated_at_us, review.updated_at_us)
         self._count_version(review.app_version, 1)
-        if len(self.quotes) < MAX_QUOTES or merit > self.quotes[-1].merit:
+        if len(self.quotes) < _KEPT_QUOTES or merit > self.quotes[-1].merit:
             self._offer(Quote(review.review_id, excerpt(review.body), merit))
 
     def remove(self, review: Review) -> None:
@@ -72,6 +99,7 @@ class Issue(Struct, omit_defaults=True):
     def absorb(self, other: "Issue") -> None:
         self.reviews += other.reviews
         self.expected_votes += other.expected_votes
+        self.standouts += other.standouts
         self.warned_at_us = self.warned_at_us or other.warned_at_us
         self._span(other.first_seen_us, other.last_seen_us)
         for version, count in other.versions.items():
@@ -83,12 +111,14 @@ class Issue(Struct, omit_defaults=True):
         return {
             "issue_id": self.id,
             "title": self.title,
+            "topic": self.topic or None,
+            "phrase": self.phrase or None,
             "reviews": self.reviews,
             "expected_votes": round(self.expected_votes, 1),
             "first_seen": rfc3339(self.first_seen_us),
             "last_seen": rfc3339(self.last_seen_us),
             "versions": self.versions,
-            "quotes": [quote.text for quote in self.quotes],
+            "quotes": [quote.text for quote in self.quotes[:MAX_QUOTES]],
             "known": self.is_known,
             "fixed_in": self.fixed_in or None,
         }
@@ -104,4 +134,4 @@ class Issue(Struct, omit_defaults=True):
 
     def _offer(self, quote: Quote) -> None:
         if all(quote.text != other.text for other in self.quotes):
-            self.quotes = sorted([*self.quotes, quote], key=lambda q: -q.merit)[:MAX_QUOTES]
+            self.quotes = sorted([*self.quotes, quote], key=lambda q: -q.merit)[:_KEPT_QUOTES]

@@ -1,13 +1,19 @@
 """Pieces of a review that are short enough for a quote or a title."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import chain
 
 QUOTE_CHARS = 240
 TITLE_CHARS = 80
 
-_SENTENCE_END = re.compile(r"(?<=[.!?…;])(?<! \d\d\.)(?<! \d\.)\s+|[。！？।\n]+|(?<=[^\W\d])[.!?]{2,}")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?…;])(?<! \d\d\.)(?<! \d\.)\s+|[。！？।\n]+|(?<=[^\W\d])[.!?]{2,}|(?<=[a-z]{3})\.(?=[A-Z])"
+)
 _CLAUSE_END = re.compile(r",\s+|[，、]|\s[-–—]\s")
-_TITLE_WORDS = 12
+_CONNECTIVE = re.compile(r"^\W*(?:and|but|so|also|however|then|plus|because)\b,? +", re.IGNORECASE)
+_TITLE_WORDS, _GRAM_BYTES = 12, 6
 
 
 def excerpt(text: str, limit: int = QUOTE_CHARS) -> str:
@@ -22,17 +28,38 @@ def excerpt(text: str, limit: int = QUOTE_CHARS) -> str:
     return (whole_words if len(whole_words) > limit // 2 else text[: limit - 1]) + "…"
 
 
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def phrases(text: str) -> list[str]:
     """A text's sentences. Long ones are cut at their commas, or else into runs of words.
 
-    >>> phrases("Awful!! Since 4.2 it signs me out. Fix it")
-    ['Awful', 'Since 4.2 it signs me out', 'Fix it']
+    >>> phrases("Awful!! Since 4.2 it signs me out. So fix it")
+    ['Awful', 'Since 4.2 it signs me out', 'fix it']
     """
     found: list[str] = []
     for sentence in _SENTENCE_END.split(text):
         for clause in [sentence] if len(sentence) <= TITLE_CHARS else _CLAUSE_END.split(sentence):
             found += [clause] if len(clause) <= TITLE_CHARS else _runs(clause.split())
-    return [excerpt(phrase, TITLE_CHARS) for piece in found if (phrase := piece.strip(" .,;!"))]
+    return [excerpt(phrase, TITLE_CHARS) for piece in found if (phrase := _CONNECTIVE.sub("", piece).strip(" .,;!"))]
+
+
+def shared_wording(candidates: Sequence[str], texts: Sequence[str]) -> list[float]:
+    """For each phrase, the share of its n-grams that one of the texts has too, on average.
+
+    They are of bytes, so one length suits letters and ideographs, with or without spaces.
+
+    >>> shared_wording(["sensor", "fix it"], ["Sensor fails, fix it", "Bad sensor"])
+    [1.0, 0.5]
+    """
+    uses = Counter(chain.from_iterable(map(_grams, texts)))
+    return [sum(map(uses.__getitem__, own)) / max(len(own) * len(texts), 1) for own in map(_grams, candidates)]
+
+
+def _grams(text: str) -> set[bytes]:
+    data = text.lower().encode()
+    return {data[start : start + _GRAM_BYTES] for start in range(len(data) - _GRAM_BYTES + 1)}
 
 
 def _runs(words: list[str]) -> list[str]:

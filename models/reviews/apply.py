@@ -1,53 +1,17 @@
-"""One batch of the review stream: from changes to predictions, issues and alerts."""
+"""One batch of the review stream: from changes to topics, issues, predictions and alerts."""
 
-from collections.abc import Callable, Iterable, Sequence
-from operator import itemgetter
-from typing import Self
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from msgspec import Struct
-
+from encoders.base import Vectors
 from models.alerts.evidence import Kind
-from models.alerts.lifecycle import AlertEvent, Verdict
+from models.alerts.lifecycle import Verdict
 from models.detectors.protocols import Observation, ReviewContext
 from models.detectors.review_spike import ReviewRules
-from models.issues import Embedding, IssueEncoder
-from models.reviews.review import Change, Posted, ReviewKey, Voted, posts_complaint
+from models.issues import Embedding, Issue, IssueEncoder, Meaning
+from models.reviews.outcome import Filing, Merge, ReviewOutcome, Scored
+from models.reviews.review import MAX_COMPLAINT_RATING, Change, Posted, Review, ReviewKey, Voted
 from models.reviews.state import ReviewState
 from models.votes import Prediction, VoteModel
-
-
-class Scored(Struct, frozen=True, gc=False):
-    """A complaint's prediction, and the issue that it belongs to, if any."""
-
-    prediction: Prediction
-    issue_id: str | None = None
-
-    @property
-    def app_id(self) -> str:
-        return self.prediction.app_id
-
-    def to_record(self) -> dict[str, object]:
-        return self.prediction.to_record() | {"issue_id": self.issue_id}
-
-
-class ReviewOutcome(Struct):
-    predictions: list[Scored] = []
-    alerts: list[AlertEvent] = []
-    #: For each of those, the place of the change that caused it.
-    prediction_causes: list[int] = []
-    alert_causes: list[int] = []
-
-    @classmethod
-    def interleave(cls, parts: Sequence[Self], places: Sequence[Sequence[int]]) -> Self:
-        """The outcome of a batch whose apps were applied apart. `places` tells where each part's changes lay."""
-        predictions: dict[int, Scored] = {}
-        alerts: list[tuple[int, AlertEvent]] = []
-        for part, own in zip(parts, places, strict=True):
-            predictions.update(zip(map(own.__getitem__, part.prediction_causes), part.predictions, strict=True))
-            alerts += zip(map(own.__getitem__, part.alert_causes), part.alerts, strict=True)
-        causes = sorted(predictions)
-        alerts.sort(key=itemgetter(0))
-        return cls([predictions[cause] for cause in causes], [a for _, a in alerts], causes, [c for c, _ in alerts])
 
 
 def apply_reviews(
@@ -57,26 +21,54 @@ def apply_reviews(
     model: VoteModel,
     issue_encoder: IssueEncoder,
     rules: Callable[[str], ReviewRules],
+    filed: dict[ReviewKey, Filing],
 ) -> ReviewOutcome:
-    texts = [change.review.body for change in changes if posts_complaint(change)]
-    vectors = model.encoder.encode(texts)
+    """`earlier` and `filed` hold the newest prediction and filing of the known reviews that have one."""
+    meanings, vectors = _read(changes, model, issue_encoder)
     memories = {app_id: state.votes for app_id, state in states.items()}
     known = {key: scored.prediction for key, scored in earlier.items()}
     predictions = model.predict(memories, known, changes, vectors)
 
-    outcome, newest, embeddings = ReviewOutcome(), dict(earlier), iter(issue_encoder.embeddings(texts, vectors))
+    outcome, earlier, filed = ReviewOutcome(), dict(earlier), dict(filed)
     apps = {
         app_id: AppStream(app_id, ReviewContext(state, issue_encoder, rules(app_id)), outcome)
         for app_id, state in states.items()
     }
     for place, (change, prediction) in enumerate(zip(changes, predictions, strict=True)):
         review = change.review
-        embedding = next(embeddings) if posts_complaint(change) else None
-        if scored := apps[review.app_id].apply(change, embedding, prediction, newest.get(review.key)):
-            newest[review.key] = scored
+        app, key = apps[review.app_id], review.key
+        if isinstance(change, Posted):
+            topics, embedding = next(meanings) if review.has_text else Meaning()
+            seen = app.post(change, embedding, filed.get(key), earlier.get(key))
+            issue_id = seen.issue.id if seen.issue else None
+            if review.has_text or (change.replaces and change.replaces.has_text):
+                filed[key] = filing = Filing(*key, topics, issue_id)
+                outcome.filings.append(filing)
+                outcome.filing_causes.append(place)
+        elif prediction:
+            seen, issue_id = app.recount(change, earlier[key])
+            topics = earlier[key].topics
+        else:
+            continue
+        app.detect(seen, prediction)
+        if prediction:
+            earlier[key] = scored = Scored(prediction, issue_id, topics)
+            outcome.predictions.append(scored)
             outcome.prediction_causes.append(place)
         outcome.alert_causes += [place] * (len(outcome.alerts) - len(outcome.alert_causes))
     return outcome
+
+
+def _read(
+    changes: Sequence[Change], model: VoteModel, issue_encoder: IssueEncoder
+) -> tuple[Iterator[Meaning], Vectors]:
+    """The meaning of each posted text, and the vote model's vector for each posted complaint."""
+    written = [change.review for change in changes if isinstance(change, Posted) and change.review.has_text]
+    meanings, vectors = issue_encoder.read(written)
+    rows = [row for row, review in enumerate(written) if review.rating <= MAX_COMPLAINT_RATING]
+    if model.encoder is issue_encoder.reader:
+        return iter(meanings), vectors[rows]
+    return iter(meanings), model.encoder.encode([written[row].body for row in rows])
 
 
 class AppStream:
@@ -85,46 +77,28 @@ class AppStream:
     def __init__(self, app_id: str, context: ReviewContext, outcome: ReviewOutcome) -> None:
         self.app_id, self.context, self.outcome = app_id, context, outcome
         self.state = context.state
+        self.state.adopt(context.issue_encoder)
         self._detectors = self.state.detectors()
+        # This batch's merges, which the stored ids do not show yet.
+        self._merged: dict[str | None, str] = {}
 
-    def apply(
-        self, change: Change, embedding: Embedding | None, prediction: Prediction | None, earlier: Scored | None
-    ) -> Scored | None:
-        """`earlier` is the review's last prediction. Return its new one."""
-        if isinstance(change, Posted):
-            seen = self.post(change, embedding, earlier)
-            issue_id = seen.issue.id if seen.issue else None
-        elif earlier and prediction:
-            seen = self._recount(change, earlier)
-            issue_id = seen.issue.id if seen.issue else earlier.issue_id
-        else:
-            return None
-        if seen.issue and prediction:
-            seen.issue.expect(prediction, 1)
-        seen.prediction = prediction
-        self.detect(seen)
-        if prediction is None:
-            return None
-        self.outcome.predictions.append(scored := Scored(prediction, issue_id))
-        return scored
-
-    def post(self, change: Posted, embedding: Embedding | None, earlier: Scored | None) -> Observation:
+    def post(
+        self, change: Posted, embedding: Embedding | None, filed: Filing | None = None, earlier: Scored | None = None
+    ) -> Observation:
         review, replaced, state = change.review, change.replaces, self.state
-        former = state.issues.find(earlier.issue_id) if earlier and replaced and replaced.is_complaint else None
-        if earlier and replaced and former:
+        if filed and replaced and (former := state.issues.find(filed.issue_id)):
             former.remove(replaced)
-            former.expect(earlier.prediction, -1)
+            if earlier and replaced.is_complaint:
+                former.expect(earlier.prediction, -1)
         trusted_us = review.updated_at_us if change.trusted_us is None else change.trusted_us
         self._advance(change.feed, trusted_us, change.received_at_us)
         state.reviews += replaced is None
         known_at_us = min(review.updated_at_us, change.received_at_us)
         state.newest_us = max(state.newest_us, known_at_us)
-        seen = Observation(change, max(state.clock_us, known_at_us), former, embedding)
-        if embedding is not None:
-            if state.issues.is_full:
-                state.issues.retire({alert.finding.evidence.about.issue_id for alert in state.alerts.open})
-            seen.issue = state.issues.file(review, embedding, self.context.issue_encoder)
-        return seen
+        issue = None if embedding is None else self._file(review, embedding)
+        # Filing may have merged the former issue into another.
+        former = state.issues.find(filed.issue_id) if filed and replaced and replaced.is_complaint else None
+        return Observation(change, max(state.clock_us, known_at_us), former, embedding, issue)
 
     def note_no_news(self, feed: str, now_us: int) -> None:
         """The feed has come up to now, less the time that its store takes to publish a review."""
@@ -139,15 +113,35 @@ class AppStream:
                 if verdicts := detector.tick(self.context):
                     self._announce(detector.kind, verdicts, state.clock_us)
 
-    def detect(self, seen: Observation) -> None:
+    def recount(self, change: Voted, earlier: Scored) -> tuple[Observation, str | None]:
+        """Also the id of the review's issue, which it keeps after that has been retired."""
+        issue_id = earlier.issue_id
+        while issue_id in self._merged:
+            issue_id = self._merged[issue_id]
+        if issue := self.state.issues.find(issue_id):
+            issue.expect(earlier.prediction, -1)
+        seen = Observation(change, max(self.state.clock_us, change.count.observed_at_us), issue=issue)
+        return seen, issue.id if issue else issue_id
+
+    def detect(self, seen: Observation, prediction: Prediction | None = None) -> None:
+        if seen.issue and prediction:
+            seen.issue.expect(prediction, 1)
+        seen.prediction = prediction
         for detector in self._detectors:
             if verdicts := detector.observe(seen, self.context):
                 self._announce(detector.kind, verdicts, seen.at_us)
 
-    def _recount(self, change: Voted, earlier: Scored) -> Observation:
-        if issue := self.state.issues.find(earlier.issue_id):
-            issue.expect(earlier.prediction, -1)
-        return Observation(change, max(self.state.clock_us, change.count.observed_at_us), issue=issue)
+    def _file(self, review: Review, embedding: Embedding) -> Issue:
+        issues, issue_encoder = self.state.issues, self.context.issue_encoder
+        if issues.is_full:
+            issues.retire(self.state.alerting_issues())
+        issue, twin = issues.file(review, embedding, issue_encoder)
+        if twin and (united := issues.unite(issue, twin, self.state.alerting_issues(), issue_encoder)):
+            source, issue = united
+            self.state.spikes.recount(issue, source.id)
+            self._merged[source.id] = issue.id
+            self.outcome.merges.append(Merge(self.app_id, source.id, issue.id))
+        return issue
 
     def _announce(self, kind: Kind, verdicts: Iterable[Verdict], at_us: int) -> None:
         for verdict in verdicts:

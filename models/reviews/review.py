@@ -39,6 +39,10 @@ class Review(Struct, frozen=True, gc=False):
         return f"{self.title}\n{self.text}" if self.title and self.text else self.title or self.text
 
     @property
+    def has_text(self) -> bool:
+        return bool(self.text or self.title)
+
+    @property
     def is_complaint(self) -> bool:
         """One or two stars, with text: the reviews that get a prediction."""
         return self.rating <= MAX_COMPLAINT_RATING and bool(self.text or self.title)

@@ -4,7 +4,6 @@ from msgspec import field
 
 from models.alerts.kinds import ReviewDetectors
 from models.alerts.lifecycle import AlertEvent, OpenAlert, OpenAlerts
-from models.detectors.review_spike.recent import Recent
 from models.issues import IssueEncoder, IssueIndex
 from models.votes import VoteMemory
 from models.watermarks import Watermark
@@ -43,12 +42,21 @@ class ReviewState(ReviewDetectors):
         self.spikes.close(issue_id, self.clock_us)
         return [self.alerts.resolve(app_id, now_us, alert, reason) for alert in self.alerts_of(issue_id)]
 
+    def alerting_issues(self) -> set[str | None]:
+        return {alert.finding.evidence.about.issue_id for alert in self.alerts.open}
+
+    def adopt(self, issue_encoder: IssueEncoder) -> None:
+        """If the embeddings are another encoder's, make them again from the texts that are kept. Alerts stay open."""
+        if self.issues.encoder != issue_encoder.reader.fingerprint:
+            self.issues.read_anew(issue_encoder)
+            self.spikes.read_anew(self.issues, issue_encoder)
+
     def change_model(
         self, app_id: str, issue_encoder: IssueEncoder, votes: VoteMemory, now_us: int
     ) -> list[AlertEvent]:
-        """Drop every vector of the old encoder. Issues keep their ids and marks, and the counts their baselines."""
-        self.votes, self.spikes.recent, self.spikes.spikes = votes, Recent(), []
-        self.issues.read_anew(issue_encoder)
+        """Issues keep their ids and marks, and the counts their baselines."""
+        self.votes, self.spikes.spikes = votes, []
+        self.adopt(issue_encoder)
         return self.alerts.resolve_all(app_id, now_us, "the model was changed")
 
     def alerts_of(self, issue_id: str) -> list[OpenAlert]:

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, delete, select, update
 
-from models.reviews.review import MAX_COMPLAINT_RATING, Review
+from models.reviews.review import Review
 from models.reviews.state import ReviewState
 from streams.alerting.confirmation import REFUSED_BY
 from streams.alerting.notification import save_events
@@ -19,7 +19,7 @@ from streams.store.alerts import lock as lock_alerts
 from streams.store.states import REVIEW_STATES
 
 _REMOVED = "[removed]"
-_QUOTED_IN_TITLE = re.compile("(?<=^“).*(?=”)")
+_QUOTED_IN_TITLE = re.compile("(?:(?<=^“)|(?<= \\(“)).*(?=”)")
 
 Record = dict[str, Any]
 
@@ -55,12 +55,13 @@ def forget_review(store: Store, app_id: str, review_id: str) -> None:
         ledger.reviews[key] = msgspec.structs.replace(review, text="", title="", language="", country="")
         states.save_ledger(db, ledger, [key])
 
-        scored = states.load_predictions(db, [key]).get(key)
-        if scored and review.is_complaint and (issue := state.issues.find(scored.issue_id)):
+        filing, scored = states.load_filings(db, [key]).get(key), states.load_predictions(db, [key]).get(key)
+        if filing and (issue := state.issues.find(filing.issue_id)):
             issue.remove(review)
-            issue.expect(scored.prediction, -1)
-        own = schema.predictions.c
-        db.execute(delete(schema.predictions).where(own.app_id == app_id, own.review_id == review_id))
+            if scored and review.is_complaint:
+                issue.expect(scored.prediction, -1)
+        for table in schema.filings, schema.predictions:
+            db.execute(delete(table).where(table.c.app_id == app_id, table.c.review_id == review_id))
 
         eraser = _Eraser(db, review)
         _erase_in_state(state, eraser)
@@ -74,14 +75,14 @@ class _Eraser:
     """Takes a review's words out of quotes and titles, which are excerpts that do not name their review.
 
     What it said before an edit is no longer stored. So if it was edited, an excerpt stays only if it comes from
-    another stored complaint.
+    another stored review.
     """
 
     def __init__(self, db: Connection, review: Review) -> None:
         #: Nothing older can quote it.
         self.since_us = review.posted_at_us
         self._own = _folded(review.body)
-        self._others = _complaints_text(db, review.app_id) if review.updated_at_us > review.posted_at_us else None
+        self._others = _reviews_text(db, review.app_id) if review.updated_at_us > review.posted_at_us else None
 
     def in_excerpt(self, text: str) -> str:
         words = _folded(text.strip("…"))
@@ -102,18 +103,18 @@ def _folded(text: str) -> str:
     return " ".join(text.split()).upper().casefold()
 
 
-def _complaints_text(db: Connection, app_id: str) -> str:
+def _reviews_text(db: Connection, app_id: str) -> str:
     """The newest first, as most excerpts come from those."""
     own = schema.reviews.c
-    query = select(own.title, own.text).where(own.app_id == app_id, own.rating <= MAX_COMPLAINT_RATING)
+    query = select(own.title, own.text).where(own.app_id == app_id)
     rows = db.execute(query.order_by(own.counted_at_us.desc()))
     return "\n".join(_folded(f"{title} {text}") for title, text in rows)
 
 
 def _erase_in_state(state: ReviewState, eraser: _Eraser) -> None:
     for issue in state.issues.issues:
-        if issue.last_seen_us >= eraser.since_us and not issue.is_renamed:
-            issue.title = eraser.in_excerpt(issue.title)
+        if issue.last_seen_us >= eraser.since_us:
+            issue.title, issue.phrase = issue.label or eraser.in_excerpt(issue.title), eraser.in_excerpt(issue.phrase)
     for row in state.spikes.recent.rows:
         if row.at_us >= eraser.since_us:
             row.text = eraser.in_excerpt(row.text)

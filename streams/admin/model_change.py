@@ -7,7 +7,7 @@ from sqlalchemy import select
 
 from encoders.base import chunks
 from models.issues import IssueEncoder, IssueIndex
-from models.reviews.apply import Scored
+from models.reviews.outcome import Scored
 from models.reviews.review import FINAL_VOTES_AGE_US, Change, Posted, ReviewKey, Voted
 from models.votes import VoteMemory, VoteModel
 from models.votes.model import posted_complaints
@@ -15,6 +15,7 @@ from streams.alerting.notification import save_events
 from streams.clock import now_us
 from streams.store import Store, pinning, schema, states, statistics
 from streams.store.states import REVIEW_STATES
+from streams.vote_model import reader_of
 
 _CHANGES_PER_STEP = 2_000
 
@@ -22,7 +23,7 @@ _CHANGES_PER_STEP = 2_000
 def change_model(store: Store, model: VoteModel, advance: Callable[[int], None]) -> None:
     """`advance` is told of each review that is done. A run that is cut off can be started again."""
     pinning.pin(store, model, is_ready=False)
-    issue_encoder = IssueEncoder(model.encoder)
+    issue_encoder = IssueEncoder(reader_of(model))
     with store.reading() as db:
         app_ids = statistics.app_ids(db)
     for app_id in app_ids:
@@ -54,7 +55,7 @@ def _predict_anew(
         made = {(app_id, p.review_id): p for p in model.predict({app_id: memory}, earlier, step, vectors) if p}
         with store.transaction() as db:
             renewed = {
-                key: Scored(structs.replace(made[key], revision=stored.prediction.revision), stored.issue_id)
+                key: structs.replace(stored, prediction=structs.replace(made[key], revision=stored.prediction.revision))
                 for key, stored in states.load_predictions(db, made).items()
             }
             states.save_predictions(db, renewed.values(), {change.review.key: change.review for change in step})

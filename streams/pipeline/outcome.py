@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, fields
 import polars as pl
 
 from models.alerts.lifecycle import AlertEvent
-from models.reviews.apply import Scored
+from models.reviews.outcome import Filing, Scored
 from streams.records import Reject, Tally, encode_json
 
 
 @dataclass(kw_only=True)
 class Outcome:
+    filings: list[Filing] = field(default_factory=list)
     predictions: list[Scored] = field(default_factory=list)
     alerts: list[AlertEvent] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)

@@ -18,11 +18,12 @@ from msgspec import Struct
 from foreshock.errors import ForeshockError
 from models.detectors.review_spike import ReviewRules
 from models.issues import IssueEncoder
-from models.reviews.apply import ReviewOutcome, Scored, apply_reviews
+from models.reviews.apply import apply_reviews
+from models.reviews.outcome import Filing, ReviewOutcome, Scored
 from models.reviews.review import Change, Posted, ReviewKey, Voted
 from models.reviews.state import ReviewState
 from models.votes import VoteModel
-from streams.vote_model import load_model
+from streams.vote_model import load_model, reader_of
 
 _MAX_PROCESSES = 8
 # The work of a complaint and of its count, where a better review is 1. A shard under the least is not worth sending.
@@ -36,6 +37,7 @@ class Shard(Struct):
     rules: dict[str, ReviewRules] = {}
     earlier: dict[ReviewKey, Scored] = {}
     changes: list[Change] = []
+    filed: dict[ReviewKey, Filing] = {}
 
 
 @dataclass
@@ -63,11 +65,13 @@ class WorkerPool:
 
     def _apply_here(self, shard: Shard) -> ReviewOutcome:
         rules = shard.rules.__getitem__
-        return apply_reviews(shard.states, shard.earlier, shard.changes, self.model, self.issue_encoder, rules)
+        return apply_reviews(
+            shard.states, shard.earlier, shard.changes, self.model, self.issue_encoder, rules, shard.filed
+        )
 
     @cached_property
     def issue_encoder(self) -> IssueEncoder:
-        return IssueEncoder(self.model.encoder)
+        return IssueEncoder(reader_of(self.model))
 
 
 @contextmanager
@@ -104,6 +108,8 @@ def _split(batch: Shard, owners: Mapping[str, int]) -> tuple[list[Shard], list[l
         shards[owner].states[app_id], shards[owner].rules[app_id] = batch.states[app_id], batch.rules[app_id]
     for key, scored in batch.earlier.items():
         shards[owners.get(key[0], 0)].earlier[key] = scored
+    for key, filing in batch.filed.items():
+        shards[owners.get(key[0], 0)].filed[key] = filing
     for place, change in enumerate(batch.changes):
         owner = owners[change.review.app_id]
         shards[owner].changes.append(change)

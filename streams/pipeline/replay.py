@@ -39,7 +39,7 @@ def batches(history: History | Batch) -> Iterator[Batch]:
 class Outputs:
     """The files of a replay. It writes the JSON Lines itself."""
 
-    NAMES = ("predictions", "alerts", "rejected", "apps")
+    NAMES = ("topics", "predictions", "alerts", "rejected", "apps")
 
     def __init__(self, folder: Path) -> None:
         self._paths = {name: folder / f"{name}.jsonl" for name in self.NAMES}
@@ -58,6 +58,7 @@ class Outputs:
             path.unlink(missing_ok=True)
 
     def add(self, outcome: Outcome) -> None:
+        self._append("topics", outcome.filings)
         self._append("predictions", [prediction.to_record() for prediction in outcome.predictions])
         self._append("alerts", [alert.to_record() for alert in outcome.alerts])
         self._append("rejected", outcome.rejects)

@@ -13,20 +13,21 @@ from streams.pipeline.outcome import Outcome, refuse
 from streams.pipeline.parallel import Shard
 from streams.records import review_records
 from streams.records.views import receipts_us
-from streams.store import early_counts, pinning, states
+from streams.store import early_counts, issues, pinning, states
 
 
 def process_reviews(batch: BatchContext, rows: pl.DataFrame, apps: dict[str, ReviewState]) -> Outcome:
     db, records, outcome = batch.db, review_records(rows), Outcome()
     pinning.insist_on(db, batch.pool.model)
     ledger = states.load_ledger(db, {record.key for record in records})
-    earlier = states.load_predictions(db, ledger.reviews)
+    filed = states.load_filings(db, ledger.reviews)
+    earlier = states.load_predictions(db, ledger.reviews, filed)
 
     changes = _enter(batch, rows, records, ledger, apps, outcome)
     date_feeds(apps, [change for change in changes if isinstance(change, Posted)], batch.is_backfill)
     # The votes of a better review are only stored.
     modelled = [change for change in changes if isinstance(change, Posted) or change.review.is_complaint]
-    shard = Shard(apps, {app_id: batch.review_rules(app_id) for app_id in apps}, earlier, modelled)
+    shard = Shard(apps, {app_id: batch.review_rules(app_id) for app_id in apps}, earlier, modelled, filed)
     # The database writes the reviews while the models read them.
     with ThreadPoolExecutor(1) as writer:
         saving = writer.submit(states.save_ledger, db, ledger, dict.fromkeys(c.review.key for c in changes))
@@ -34,7 +35,10 @@ def process_reviews(batch: BatchContext, rows: pl.DataFrame, apps: dict[str, Rev
     saving.result()
 
     states.save_predictions(db, result.predictions, ledger.reviews)
-    outcome.predictions, outcome.alerts = result.predictions, result.alerts
+    states.save_filings(db, result.filings, filed)
+    for merge in result.merges:
+        issues.refile(db, merge.app_id, merge.source_id, merge.target_id)
+    outcome.filings, outcome.predictions, outcome.alerts = result.filings, result.predictions, result.alerts
     return outcome
 
 

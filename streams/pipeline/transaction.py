@@ -13,7 +13,8 @@ from models.detectors.protocols import ReviewContext
 from models.detectors.quality_drop.rules import QualityRules
 from models.detectors.review_spike import ReviewRules
 from models.events.state import EventState
-from models.reviews.apply import AppStream, ReviewOutcome
+from models.reviews.apply import AppStream
+from models.reviews.outcome import ReviewOutcome
 from models.reviews.state import ReviewState
 from models.votes import VoteModel
 from streams.alerting import notification

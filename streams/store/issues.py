@@ -5,7 +5,7 @@ from sqlalchemy import Connection, select, update
 
 from models.issues import Issue
 from models.reviews.review import MAX_COMPLAINT_RATING, Review
-from streams.store.schema import predictions, reviews
+from streams.store.schema import filings, predictions, reviews
 from streams.store.states import REVIEW_STATES
 
 
@@ -36,5 +36,6 @@ def complaints(db: Connection, app_id: str, issue_id: str, limit: int) -> list[F
 
 
 def refile(db: Connection, app_id: str, source_id: str, target_id: str) -> None:
-    in_source = (predictions.c.app_id == app_id) & (predictions.c.issue_id == source_id)
-    db.execute(update(predictions).where(in_source).values(issue_id=target_id))
+    for table in filings, predictions:
+        in_source = (table.c.app_id == app_id) & (table.c.issue_id == source_id)
+        db.execute(update(table).where(in_source).values(issue_id=target_id))

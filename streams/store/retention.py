@@ -19,6 +19,7 @@ from streams.store.schema import (
     app_states,
     devices,
     early_counts,
+    filings,
     intake,
     predictions,
     reviews,
@@ -79,7 +80,7 @@ def _is_aged(column: Column[int], states: AppStates[Any], days: int) -> ColumnEl
 
 def _remove_words(db: Connection, chosen: ColumnElement[bool]) -> None:
     """Ids, times and stars stay, so that a review which is sent again is a repeat."""
-    _delete_predictions(db, chosen)
+    _delete_readings(db, chosen)
     db.execute(update(reviews).where(chosen).values(dict.fromkeys(_WORDS, "")))
 
 
@@ -93,14 +94,14 @@ def _delete_for_good(column: Column[int], states: AppStates[Any], db: Connection
         state.deleted_until_us = max(state.deleted_until_us, until_us[app_id])
     states.save(db, apps)
     if table is reviews:
-        _delete_predictions(db, chosen)
+        _delete_readings(db, chosen)
     db.execute(delete(table).where(chosen))
 
 
-def _delete_predictions(db: Connection, chosen: ColumnElement[bool]) -> None:
-    db.execute(
-        delete(predictions).where(tuple_(*predictions.primary_key).in_(select(*reviews.primary_key).where(chosen)))
-    )
+def _delete_readings(db: Connection, chosen: ColumnElement[bool]) -> None:
+    """What the models made of these reviews."""
+    for table in predictions, filings:
+        db.execute(delete(table).where(tuple_(*table.primary_key).in_(select(*reviews.primary_key).where(chosen))))
 
 
 def _reject_counts(now_us: int, db: Connection, chosen: ColumnElement[bool]) -> None:

@@ -17,7 +17,7 @@ from sqlalchemy import (
 
 from models.events.activity import COUNTS
 
-REVISION = "0003"
+REVISION = "0004"
 
 # In SQLite only a key of exactly this type is the row id, which is the quickest to look up.
 _ROW_ID = BigInteger().with_variant(Integer, "sqlite")
@@ -98,6 +98,19 @@ predictions = Table(
     Column("expected_votes", Double, nullable=False),
     Column("prediction", LargeBinary, nullable=False),
     Index("predictions_by_issue", "app_id", "issue_id", "updated_at_us"),
+)
+
+# A review that never had a topic has no row.
+filings = Table(
+    "filings",
+    metadata,
+    Column("app_id", Text, primary_key=True),
+    Column("review_id", Text, primary_key=True),
+    # Between commas, the main one first.
+    Column("topics", Text, nullable=False),
+    Column("issue_id", Text),
+    Index("filings_by_issue", "app_id", "issue_id"),
+    sqlite_with_rowid=False,
 )
 
 devices = Table(

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 from models.alerts.kinds import alert_kind
 from models.alerts.lifecycle import as_open
 from models.events.state import EventState
-from models.reviews.apply import Scored
+from models.reviews.outcome import Filing, Scored
 from models.reviews.review import Ledger, Review, ReviewKey, VoteCount
 from models.reviews.state import ReviewState
 from models.votes import Prediction
@@ -91,10 +91,32 @@ def save_ledger(db: Connection, ledger: Ledger, changed: Iterable[ReviewKey]) ->
     bulk.upsert(db, schema.reviews, bulk.columns_of((*_REVIEW_COLUMNS, "is_bare"), [row(key) for key in changed]))
 
 
-def load_predictions(db: Connection, keys: Collection[ReviewKey]) -> dict[ReviewKey, Scored]:
+def load_filings(db: Connection, keys: Collection[ReviewKey]) -> dict[ReviewKey, Filing]:
+    rows = bulk.fetch(db, schema.filings, bulk.columns_of(_REVIEW_KEY, keys), Filing.__struct_fields__)
+    return {
+        (app, review): Filing(app, review, tuple(topics.split(",")) if topics else (), issue_id)
+        for app, review, topics, issue_id in rows
+    }
+
+
+def save_filings(db: Connection, filings: Iterable[Filing], stored: Collection[ReviewKey]) -> None:
+    """Most reviews only praise. Those get no row, unless they are among the `stored`."""
+    newest = {(filing.app_id, filing.review_id): filing for filing in filings}
+    rows = [(*key, ",".join(new.topics), new.issue_id) for key, new in newest.items() if new.topics or key in stored]
+    bulk.upsert(db, schema.filings, bulk.columns_of(Filing.__struct_fields__, rows))
+
+
+def load_predictions(
+    db: Connection, keys: Collection[ReviewKey], filed: Mapping[ReviewKey, Filing] | None = None
+) -> dict[ReviewKey, Scored]:
+    """`filed` spares a query to a caller that has loaded the filings."""
+    filed = load_filings(db, keys) if filed is None else filed
     wanted = [*_REVIEW_KEY, "prediction", "issue_id"]
     rows = bulk.fetch(db, schema.predictions, bulk.columns_of(_REVIEW_KEY, keys), wanted)
-    return {(app, review): Scored(_decode_prediction(stored), issue_id) for app, review, stored, issue_id in rows}
+    return {
+        (key := (app, review)): Scored(_decode_prediction(stored), issue_id, filed[key].topics if key in filed else ())
+        for app, review, stored, issue_id in rows
+    }
 
 
 def save_predictions(db: Connection, lines: Iterable[Scored], reviews: Mapping[ReviewKey, Review]) -> None:

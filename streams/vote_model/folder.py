@@ -9,7 +9,9 @@ from safetensors import SafetensorError
 
 from encoders.base import Encoder
 from encoders.devices import Device, DeviceChoice, choose_device, require_torch
+from encoders.reader import OUTPUTS_FILE, Reader
 from encoders.static import StaticEncoder
+from encoders.student import Student
 from foreshock.errors import ForeshockError
 from models.votes.model import VoteModel
 from models.votes.paper import PaperHead, PaperSettings
@@ -17,7 +19,7 @@ from models.votes.prediction import Decisions
 from models.votes.space import SpaceSettings, VoteSpace
 from streams.vote_model.heads import load_head, save_head
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 STARTERS = {name: Path(__file__).parent / "starters" / name for name in ("static", "transformer")}
 
@@ -28,7 +30,7 @@ class _Versioned(Struct):
 
 class Manifest(_Versioned):
     trained_on: str
-    # The name or folder of the encoder's transformer, or None for the static encoder.
+    # The name or folder of the encoder's transformer, or None for an encoder that has none.
     backbone: str | None
     head: SpaceSettings | PaperSettings
     decisions: Decisions
@@ -51,6 +53,11 @@ def load_model(name_or_folder: str | Path | None = None, device: DeviceChoice = 
     fingerprint = hashlib.sha256(msgspec.json.encode(manifest)).hexdigest()[:16]
     runs = head.description if isinstance(head, PaperHead) else encoder.description
     return VoteModel(encoder, head, manifest.decisions, name, fingerprint, f"{name} ({runs})")
+
+
+def reader_of(model: VoteModel) -> Reader:
+    """What gives topics and issues: the model's own encoder if that was taught them, and else the static starter's."""
+    return model.encoder if isinstance(model.encoder, Reader) else reader_of(load_model("static", "cpu"))
 
 
 def save_model(model: VoteModel, folder: Path, trained_on: str) -> None:
@@ -82,9 +89,11 @@ def _digest(path: Path) -> str:
 
 
 def _load_encoder(folder: Path, manifest: Manifest, device: Device) -> Encoder:
+    is_reader = OUTPUTS_FILE in manifest.files
     if manifest.backbone is None:
-        return StaticEncoder.load(folder)
+        return (Student if is_reader else StaticEncoder).load(folder)
     require_torch("a transformer model")
     from encoders.transformer import TransformerEncoder
+    from encoders.tuned import TunedTransformer
 
-    return TransformerEncoder.load(folder, manifest.backbone, device)
+    return (TunedTransformer if is_reader else TransformerEncoder).load(folder, manifest.backbone, device)

@@ -157,7 +157,7 @@ def test_forgetting_a_review_removes_the_words_of_each_version_and_no_others(sto
     with store.transaction() as db:
         state = states.REVIEW_STATES.lock(db, [APP])[APP]
         for issue in state.issues.issues:
-            issue.title = issue.title[0].upper() + issue.title[1:]
+            issue.title = issue.phrase
             seen = evidence(issue_id=issue.id, quotes=[quote.text for quote in issue.quotes])
             finding = Finding(issue.id, "warning", f"“{issue.title}” in 4.2: 9 complaints", seen)
             pipeline.save_alerts(db, [state.alerts.fire(APP, state.clock_us, finding, "a test")], 1)

@@ -1,6 +1,4 @@
-import random
 from itertools import combinations
-from string import ascii_lowercase
 
 import pytest
 from msgspec.structs import replace
@@ -42,10 +40,41 @@ def test_an_issue_sums_up_its_complaints(model):
     reviews = in_time(written(texts, 0, 2, 3, version="4.1"), written(texts, 2, 1, 4, version="4.2"))
     core = Core(model).feed(reviews)
     [issue] = core.state.issues.current()
-    assert issue.title in LOGIN
-    assert (issue.reviews, issue.versions, len(issue.quotes)) == (10, {"4.1": 6, "4.2": 4}, 3)
+    assert (issue.topic, issue.title, issue.phrase in LOGIN) == ("login", "Cannot log in", True)
+    assert (issue.reviews, issue.versions, len(issue.to_record()["quotes"])) == (10, {"4.1": 6, "4.2": 4}, 3)
     assert (issue.first_seen_us, issue.last_seen_us) == (reviews[0].posted_at_us, reviews[-1].posted_at_us)
     assert issue.expected_votes == pytest.approx(sum(s.prediction.expected_votes for s in core.scored.values()))
+
+
+def test_every_review_with_text_gets_topics_and_a_fault_of_any_stars_joins_its_issue(model):
+    said = [(1, LOGIN[0]), (4, f"Lovely app, but {LOGIN[0]}"), (4, "Please add a dark mode"), (5, "Love it"), (5, "")]
+    reviews = [next(written([text], day, 1, 1, rating=stars)) for day, (stars, text) in enumerate(said)]
+    core = Core(model).feed(reviews)
+    assert [(filing.topics, filing.issue_id) for filing in core.filed.values()] == [
+        (("login",), "i1"),
+        (("login",), "i1"),
+        (("request",), None),
+        ((), None),
+    ]
+    assert [scored.to_record()["topics"] for scored in core.scored.values()] == [["login"]]
+    assert core.state.issues.current()[0].reviews == 2
+    assert sum(core.state.spikes.volume.complaints.counts) == 1
+
+    core.feed([Posted(replace(reviews[1], text=""), reviews[1])])
+    assert (core.filed[reviews[1].key].topics, core.state.issues.current()[0].reviews) == ((), 1)
+
+
+def test_a_title_is_an_english_label_beside_the_users_words_and_never_their_praise_or_abuse(model):
+    texts = [f"Früher war die App super. {text}. Ihr Idioten!" for text in ("Viel zu viel Werbung", "Ständig Werbung")]
+    [issue] = Core(model).feed(written(texts, 0, 2, 4)).state.issues.current()
+    assert issue.heading == "Too many ads (“Viel zu viel Werbung”)"
+
+
+def test_a_problem_without_a_known_label_is_titled_by_what_most_reviews_say(model):
+    texts = [f"The seed planner {does}" for does in ("shows wrong dates", "shows the wrong month", "shows wrong days")]
+    reviews = in_time(written(["My calendar export shows wrong dates"], 0, 1, 1), written(texts, 1, 2, 4))
+    issue = max(Core(model).feed(reviews).state.issues.current(), key=lambda issue: issue.reviews)
+    assert issue.title.startswith("The seed planner shows")
 
 
 def test_an_edit_moves_a_complaint_and_counts_once(model):
@@ -54,17 +83,31 @@ def test_an_edit_moves_a_complaint_and_counts_once(model):
     core = Core(model).feed([first, Posted(second, first)])
     assert [(issue.id, issue.reviews) for issue in core.state.issues.current()] == [("i2", 1)]
     assert sum(core.state.spikes.volume.complaints.counts) == 1
-    assert core.feed([Posted(replace(second, rating=5), second)]).state.issues.current() == []
+    assert core.feed([Posted(replace(second, rating=5, text="Great now"), second)]).state.issues.current() == []
 
 
 def test_state_stays_bounded_and_a_large_issue_keeps_its_id(model):
-    rng = random.Random(0)
-    noise = [" ".join(["".join(rng.sample(ascii_lowercase, 5))] * 9) for _ in range(2_000)]
+    noise = [problem.title for problem in model.encoder.problems.named if problem.topic != "login"]
     login = list(written(LOGIN, 0, 100, 1))
     core = Core(model).feed(in_time(login, written(noise, 0, 100, 20)))
     assert core.state.issues.begun > MAX_ISSUES >= len(core.state.issues.issues)
     assert core.issue_ids(login)[-1] in core.issue_ids(login)[:3]
     assert len(core.encoded) < 500_000
+
+
+def test_a_state_from_another_encoder_keeps_its_issues_and_alerts_and_goes_on(model):
+    core = Core(model).feed(in_time(written(ADS + BATTERY, 0, 10, 6), written(LOGIN, 10, 0.1, 200)))
+    before, [page] = core.state, core.pages
+    with core.editing() as state:
+        state.issues.encoder, state.issues.centres = 0, bytearray(b"\1" * 7 * len(state.issues.issues))
+        state.spikes.recent.packed, state.spikes.spikes[-1].contrast = (
+            bytearray(7 * len(state.spikes.recent.rows)),
+            b"7",
+        )
+    later = list(written(LOGIN, 10.1, 0.1, 200))
+    assert set(core.feed(later).issue_ids(later)) == {page.evidence.issue_id}
+    assert (core.pages, core.state.alerts.open[0].id) == ([page], before.alerts.open[0].id)
+    assert core.state.issues.begun == before.issues.begun
 
 
 def backed(reviews):

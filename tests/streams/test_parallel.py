@@ -36,6 +36,7 @@ def play(workers, batches):
         outcome = workers.apply(Shard(states, rules, earlier, changes))
         earlier |= {(scored.app_id, scored.prediction.review_id): scored for scored in outcome.predictions}
         lines += [line.to_record() for line in (*outcome.predictions, *outcome.alerts)]
+        lines += msgspec.to_builtins(outcome.filings)
     return lines, {app_id: msgspec.to_builtins(state.issues.issues) for app_id, state in states.items()}
 
 

@@ -32,7 +32,10 @@ def measure(bench):
     complaints = bench.inputs.complaints()
     texts = complaints["text"].unique(maintain_order=True).shuffle(seed=0).to_list()
     asked = bench.inputs.scaled(20_000)
-    for backbone in load_model("transformer", "cuda").encoder.backbone, Backbone.load(PAPER_BACKBONE, "cuda"):
+    # Without its adapter, which costs no time, the starter's backbone gives the peer's vectors.
+    starter = Backbone.load(load_model("transformer", "cuda").encoder.backbone_name, "cuda")
+    starter.pools_first_token = True
+    for backbone in starter, Backbone.load(PAPER_BACKBONE, "cuda"):
         yield from _races(backbone, texts[:asked], texts[asked:])
 
     history, pprior = complaints.head(bench.inputs.scaled(40_000)), bench.path()

@@ -67,6 +67,8 @@ class Issue(Struct):
 
     issue_id: str
     title: str
+    topic: str | None
+    phrase: str | None
     reviews: int
     expected_votes: float
     first_seen: datetime

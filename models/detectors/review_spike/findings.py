@@ -10,7 +10,7 @@ from models.alerts.evidence import SpikeEvidence, SpikeScope
 from models.detectors.review_spike.recent import RECENT_ROWS, Recent, Row
 from models.detectors.review_spike.versions import VersionRatings
 from models.issues import Embedding, IssueEncoder, IssueIndex
-from models.issues.embeddings import centroid_of
+from models.issues.embeddings import SAME_ISSUE, centroid_of
 from models.issues.issue import MAX_QUOTES
 from models.time import HOUR_US, rfc3339
 from models.wording import duration
@@ -44,6 +44,7 @@ class Cause(NamedTuple):
     issue_id: str
     #: The rows that tell of it, the most typical first.
     rows: list[Row]
+    centroid: Embedding
     #: What sets them apart from the app's earlier complaints.
     contrast: Embedding
 
@@ -52,7 +53,7 @@ class Cause(NamedTuple):
         return min(row.at_us for row in self.rows)
 
 
-def find_cause(rise: Rise, recent: Recent, issue_encoder: IssueEncoder) -> Cause | None:
+def find_cause(rise: Rise, recent: Recent) -> Cause | None:
     """The subject that accounts for most of the rise. None if its complaints say nothing."""
     first = max(recent.place_of(rise.start_us + 1), len(recent.rows) - RECENT_ROWS)
     during = range(first, recent.place_of(rise.end_us + 1))
@@ -65,7 +66,7 @@ def find_cause(rise: Rise, recent: Recent, issue_encoder: IssueEncoder) -> Cause
     own = embeddings[places]
     if not rise.rows:
         # Kin in the rise beyond what the earlier complaints would give, each counted by how close it is.
-        kinship = np.maximum(own @ embeddings.T - issue_encoder.same_issue * _KIN, 0).astype(np.float64)
+        kinship = np.maximum(own @ embeddings.T - SAME_ISSUE * _KIN, 0).astype(np.float64)
         excess = kinship[:, places].sum(axis=1) - kinship[range(len(places)), places]
         if first:
             excess -= kinship[:, :first].mean(axis=1) * len(places) * min(rise.usual / rise.complaints, 1)
@@ -76,7 +77,7 @@ def find_cause(rise: Rise, recent: Recent, issue_encoder: IssueEncoder) -> Cause
     centre = centroid_of(own)
     rows = [recent.rows[places[k]] for k in np.argsort(-(own @ centre), kind="stable")]
     contrast = centroid_of(own - embeddings[:first].mean(axis=0)) if first else centre
-    return Cause(Counter(row.issue_id for row in rows).most_common(1)[0][0], rows, contrast)
+    return Cause(Counter(row.issue_id for row in rows).most_common(1)[0][0], rows, centre, contrast)
 
 
 def blame(rise: Rise, cause: Cause | None, versions: dict[str, VersionRatings]) -> str:
@@ -100,7 +101,7 @@ def describe(
         what = (
             issue.title
             if issue and issue.is_renamed
-            else f"“{issue_encoder.title(texts[:_TITLE_SOURCES], cause.contrast)}”"
+            else issue_encoder.title(texts[:_TITLE_SOURCES], cause.centroid).heading
         )
     span_us = rise.end_us - rise.start_us
     figures = f"{rise.complaints:,} complaints in {duration(span_us)}, usually {_rounded(rise.usual)}"

@@ -8,11 +8,10 @@ from models.alerts.evidence import SpikeScope
 from models.alerts.lifecycle import Severity
 from models.detectors.review_spike.findings import Cause, Rise
 from models.detectors.review_spike.volume import Tally
-from models.issues import IssueEncoder
-from models.issues.embeddings import unpack
+from models.issues.embeddings import ALIKE, unpack
 
-# Parts of the likeness at which complaints share an issue. Within one issue, it takes little to be the same cause.
-_SAME_CAUSE, _SAME_CAUSE_IN_ISSUE = 0.75, 0.35
+# The similarity of two contrasts. Within one issue, it takes little to be the same cause.
+_SAME_CAUSE, _SAME_CAUSE_IN_ISSUE = 0.35 * ALIKE, 0.16 * ALIKE
 
 
 class Spike(Struct):
@@ -38,11 +37,11 @@ class Spike(Struct):
     feeds: list[str] = []
     checked_hour: int = 0
 
-    def is_about(self, cause: Cause | None, issue_encoder: IssueEncoder) -> bool:
+    def is_about(self, cause: Cause | None) -> bool:
         if cause is None or not self.contrast:
             return cause is None and not self.contrast
         limit = _SAME_CAUSE_IN_ISSUE if self.issue_id == cause.issue_id else _SAME_CAUSE
-        return bool(unpack(self.contrast, len(self.contrast))[0] @ cause.contrast >= limit * issue_encoder.same_issue)
+        return bool(unpack(self.contrast, len(self.contrast))[0] @ cause.contrast >= limit)
 
 
 def is_news(rise: Rise, severity: Severity, alike: list[Spike]) -> bool:

@@ -187,8 +187,8 @@ class SpikeDetector(Struct, omit_defaults=True):
     def _raise(
         self, rise: Rise, severity: Severity, clock_us: int, issues: IssueIndex, issue_encoder: IssueEncoder
     ) -> list[Verdict]:
-        cause = find_cause(rise, self.recent, issue_encoder)
-        alike = [spike for spike in self.spikes if spike.is_about(cause, issue_encoder)]
+        cause = find_cause(rise, self.recent)
+        alike = [spike for spike in self.spikes if spike.is_about(cause)]
         if not is_news(rise, severity, alike) or was_seen_to(rise, severity, cause, self.spikes, alike):
             return []
         version = blame(rise, cause, self.versions)
@@ -295,6 +295,14 @@ class SpikeDetector(Struct, omit_defaults=True):
                     if version := self.versions.get(row.version):
                         version.complaints = max(version.complaints + change, 0)
                 row.issue_id, row.is_counted = issue.id, is_counted
+
+    def read_anew(self, issues: IssueIndex, issue_encoder: IssueEncoder) -> None:
+        """After a change of encoder. Only the rows that still have their text can be kept."""
+        rows = [row for row in self.recent.rows if row.text]
+        self.recent = Recent(rows, bytearray(pack(issue_encoder.embed([row.text for row in rows]))))
+        for spike in self.spikes:
+            issue = issues.find(spike.issue_id)
+            spike.contrast = pack(issues.centroid(issue)) if issue else b""
 
     def close(self, issue_id: str, clock_us: int) -> None:
         for spike in self.open:

@@ -27,7 +27,7 @@ def test_a_copy_has_the_same_fingerprint_and_loads_again_by_its_name(model, fold
         ("model.json", "{", "cannot load the vote model"),
         ("model.json", json.dumps({"format": 99}), "upgrade Foreshock"),
         ("head.safetensors", None, "cannot load the vote model"),
-        ("tokens.safetensors", "cut short", "has changed since"),
+        ("student.safetensors", "cut short", "has changed since"),
     ],
 )
 def test_a_damaged_folder_is_a_clear_error(folder, file, content, message):
@@ -56,5 +56,5 @@ def test_the_transformer_starter_names_the_extra_that_it_needs(monkeypatch):
 
 def test_the_starters_are_small_and_hold_no_pickle():
     files = [path for folder in STARTERS.values() for path in folder.iterdir()]
-    assert sum(path.stat().st_size for path in files) < 10_000_000
-    assert {path.suffix for path in files} == {".json", ".safetensors"}
+    assert sum(path.stat().st_size for path in files) < 15_000_000
+    assert {path.suffix for path in files} == {".json", ".jsonl", ".safetensors"}

@@ -1,0 +1,44 @@
+"""What one encoder makes of reviews: their topics, and their place among an app's issues."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from encoders.base import Vectors
+from encoders.reader import Reader, Reading
+from encoders.topics import Topics, has_fault
+from models.issues.embeddings import Embedding, embed
+from models.issues.titles import Titler
+from models.reviews.review import MAX_COMPLAINT_RATING, Review
+from models.reviews.topics import choose_topics
+
+
+class Meaning(NamedTuple):
+    topics: Topics = ()
+    #: Only of what belongs in an issue: a complaint that names a problem, or a fault with any stars.
+    embedding: Embedding | None = None
+
+
+class IssueEncoder:
+    def __init__(self, reader: Reader) -> None:
+        self.reader, self.title = reader, Titler(reader)
+
+    def read(self, reviews: Sequence[Review]) -> tuple[list[Meaning], Vectors]:
+        """Each review's meaning, and the encoder's own vector for it. They must have text."""
+        reading = self.reader.read([review.body for review in reviews], [review.rating for review in reviews])
+        topics = choose_topics(reading.logits)
+        meanings = [Meaning(own) if own else _NOTHING for own in topics]
+        rows = [
+            row
+            for row, own in enumerate(topics)
+            if own and (reviews[row].rating <= MAX_COMPLAINT_RATING or has_fault(own))
+        ]
+        for row, embedding in zip(rows, embed(Reading(*(part[rows] for part in reading))), strict=True):
+            meanings[row] = Meaning(topics[row], embedding)
+        return meanings, reading.whole
+
+    def embed(self, texts: Sequence[str]) -> Embedding:
+        """As if they were complaints."""
+        return embed(self.reader.read(texts, [1] * len(texts)))
+
+
+_NOTHING = Meaning()
