@@ -1,20 +1,25 @@
-"""Alerts and issues in the terminal."""
+"""Alerts, issues and reviews in the terminal."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from msgspec import structs
+from sqlalchemy import Connection
 
+from encoders.topics import TOPICS
 from foreshock.terminal import console, say, show_alert
 from foreshock.times import moment
 from models.alerts.lifecycle import Status
 from models.alerts.paging.state import REASONS, Alert
-from models.issues import Issue
-from streams.alerting.triage import NotFound, find_alert
+from models.issues.wording import excerpt
+from models.time import DAY_US
+from streams.alerting.triage import NotFound, find_alert, find_issue
 from streams.clock import now_us
-from streams.store import Store, alert_log, alerts, issues, mutes, statistics
+from streams.store import Store, alert_log, alerts, filings, issues, mutes, statistics
+from streams.store.issues import CountedIssue
 
 
 @dataclass(frozen=True)
@@ -49,27 +54,56 @@ class Listing:
                 if item is not None:
                     say(f"{name}: {item}")
 
-    def issues(self, app_id: str) -> None:
+    def issues(self, app_id: str, retired: bool) -> None:
         with self.store.reading() as db:
-            app, found = statistics.find(db, app_id), issues.of_app(db, app_id)[: self.limit]
+            app = self._reviewed(db, app_id)
+            found = issues.retired(db, app_id, self.limit) if retired else issues.of_app(db, app_id)
+            topics = filings.topic_counts(db, app_id, app.reviews.clock_us - 7 * DAY_US)
+        if self.as_json:
+            _print_json(issue.to_record() for issue in found[: self.limit])
+        else:
+            _print_issues(app, topics, found[: self.limit])
+
+    def reviews(self, app_id: str, issue_or_topic: str) -> None:
+        with self.store.reading() as db:
+            app = self._reviewed(db, app_id)
+            if issue_or_topic in TOPICS:
+                heading, found = f"Topic {issue_or_topic}", filings.of_topic(db, app_id, issue_or_topic, 0, self.limit)
+            else:
+                issue, _ = find_issue(db, app.reviews, app_id, issue_or_topic)
+                merged = ", ".join(former.issue.id for former in issues.merged_into(db, app_id, [issue.id]))
+                heading = f"{issue.id}  {issue.heading}" + (f" [merged into it: {merged}]" if merged else "")
+                found = filings.of_issue(db, app_id, issue.id, self.limit)
+        if self.as_json:
+            _print_json(filed.to_record() for filed in found)
+            return
+        say(heading)
+        for filed in found:
+            review = filed.review
+            about = f"{moment(review.updated_at_us):%F}", "★" * review.rating, review.app_version, filed.issue_id
+            say("  ".join(filter(None, [review.review_id, *about, ", ".join(filed.topics)])))
+            say(f"  {excerpt(review.body)}")
+
+    def _reviewed(self, db: Connection, app_id: str) -> statistics.App:
+        app = statistics.find(db, app_id)
         if app is None or not app.reviews.reviews:
             raise NotFound(f"the store {self.store.name} has no reviews of {app_id}")
-        if self.as_json:
-            _print_json(issue.to_record() for issue in found)
-        else:
-            _print_issues(app, found)
+        return app
 
 
-def _print_issues(app: statistics.App, found: list[Issue]) -> None:
+def _print_issues(app: statistics.App, topics: Counter[str], found: list[CountedIssue]) -> None:
     complaints = app.complaints(now_us())
     usual = f"usually {complaints.usual_per_day or 0:,.1f}"
     if complaints.learning_until_us:
         usual = f"learning until {moment(complaints.learning_until_us):%F}"
     say(f"Complaints in the 24 hours to {_second(complaints.window.end_us)}: {complaints.last_day:,}, {usual}.")
+    if topics:
+        counts = ", ".join(f"{topic} {count:,}" for topic, count in topics.most_common())
+        say(f"Topics in the 7 days to {moment(app.reviews.clock_us):%F}: {counts}.")
     say(f"{'ISSUE':<8}{'REVIEWS':>8}{'VOTES':>8}  {'LAST SEEN':<12}{'TOPIC':<15}TITLE")
     for issue in found:
         mark = " [known]" if issue.is_known else f" [fixed in {issue.fixed_in}]" if issue.fixed_in else ""
-        figures = f"{issue.reviews:>8,}{issue.expected_votes:>8,.0f}  {moment(issue.last_seen_us):%F}"
+        figures = f"{issue.reviews:>8,}{round(issue.expected_votes, 1):>8,.0f}  {moment(issue.last_seen_us):%F}"
         say(f"{issue.id:<8}{figures}  {issue.topic:<15}{issue.heading}{mark}")
 
 

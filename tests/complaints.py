@@ -3,6 +3,7 @@
 import random
 from contextlib import contextmanager
 from itertools import count, product
+from typing import NamedTuple
 
 import msgspec
 
@@ -51,6 +52,11 @@ def records(reviews):
     ]
 
 
+class Merge(NamedTuple):
+    source_id: str
+    target_id: str
+
+
 class Core:
     """Like a worker, it keeps only the encoded state between batches."""
 
@@ -73,10 +79,11 @@ class Core:
         self.scored |= {(APP, scored.prediction.review_id): scored for scored in outcome.predictions}
         self.filed |= {(APP, filing.review_id): filing for filing in outcome.filings}
         self.lines += outcome.alerts
-        self.merges += outcome.merges
+        merges = [Merge(former.issue.id, former.merged_into) for former in outcome.formers if former.merged_into]
+        self.merges += merges
         self.filings += outcome.filings
         self.issues_named += [scored.issue_id for scored in outcome.predictions]
-        for merge, stored in product(outcome.merges, (self.scored, self.filed)):
+        for merge, stored in product(merges, (self.scored, self.filed)):
             moved = [key for key, line in stored.items() if line.issue_id == merge.source_id]
             stored |= {key: msgspec.structs.replace(stored[key], issue_id=merge.target_id) for key in moved}
         return self

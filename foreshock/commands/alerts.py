@@ -6,11 +6,13 @@ from typer import Argument, BadParameter, Option
 from foreshock import options
 
 if TYPE_CHECKING:
+    from foreshock.settings import Settings
     from streams.store import Store
 
 Action = Literal[
-    "list", "show", "ack", "unack", "resolve", "mute", "unmute", "issues", "fixed", "known", "watch", "rename", "merge"
-]
+    "list", "show", "ack", "unack", "resolve", "mute", "unmute",
+    "issues", "reviews", "fixed", "known", "watch", "rename", "merge", "unmerge", "move", "split",
+]  # fmt: skip
 _OPERANDS: dict[Action, str] = {
     "list": "",
     "show": "ALERT",
@@ -20,11 +22,15 @@ _OPERANDS: dict[Action, str] = {
     "mute": "ALERT|APP DURATION",
     "unmute": "ALERT|APP",
     "issues": "APP",
+    "reviews": "APP ISSUE|TOPIC",
     "fixed": "APP ISSUE VERSION",
     "known": "APP ISSUE",
     "watch": "APP ISSUE",
     "rename": "APP ISSUE TITLE",
     "merge": "APP ISSUE INTO",
+    "unmerge": "APP ISSUE",
+    "move": "APP INTO REVIEW...",
+    "split": "APP ISSUE REVIEW...",
 }
 _SECONDS = {"m": 60, "h": 3_600, "d": 86_400}
 
@@ -34,6 +40,8 @@ def alerts(
     operands: Annotated[list[str] | None, Argument(metavar="OPERAND", help="What the action needs.")] = None,
     app: Annotated[str | None, Option(metavar="ID", help="List only this app's alerts.")] = None,
     everything: Annotated[bool, Option("--all", help="List resolved alerts too.")] = False,
+    retired: Annotated[bool, Option("--retired", help="List the issues that were retired.")] = False,
+    similar: Annotated[bool, Option("--similar", help="Split off the reviews like these too.")] = False,
     limit: Annotated[int, Option(min=1, max=100_000, help="The most rows to list.")] = 50,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
     store: options.Store = None,
@@ -48,15 +56,20 @@ def alerts(
     resolve ALERT             Close it.
     mute ALERT|APP DURATION   Hold back its messages, such as for 30m, 4h or 7d.
     unmute ALERT|APP          End a mute.
-    issues APP                The app's baseline and its issues.
+    issues APP                The app's baseline, topics and issues.
+    reviews APP ISSUE|TOPIC   Its newest reviews, with their ids.
     fixed APP ISSUE VERSION   Only a later version reopens it.
     known APP ISSUE           It is no fault: leave it out of the counts.
     watch APP ISSUE           Undo known or fixed.
     rename APP ISSUE TITLE    Give it a title of your own.
     merge APP ISSUE INTO      Two issues are one problem.
+    unmerge APP ISSUE         Undo its merge, by a person or automatic.
+    move APP INTO REVIEW...   They belong in that issue, and so do later ones like them.
+    split APP ISSUE REVIEW... They are an issue of their own.
     """
     words = operands or []
-    if len(words) != len(_OPERANDS[action].split()):
+    spare = len(words) - len(_OPERANDS[action].split())
+    if spare < 0 or (spare and not _OPERANDS[action].endswith("...")):
         raise BadParameter(f"use: foreshock alerts {action} {_OPERANDS[action]}")
 
     from contextlib import closing
@@ -66,15 +79,19 @@ def alerts(
     from foreshock.terminal import say
     from streams.store import Store
 
-    location = load_settings(store=store).store.get_secret_value()
-    with closing(Store.open(location, create=False)) as opened:
+    settings = load_settings(store=store)
+    with closing(Store.open(settings.store.get_secret_value(), create=False)) as opened:
         listing = Listing(opened, limit, as_json)
         if action == "list":
             listing.alerts(app, None if everything else "firing")
         elif action == "show":
             listing.alert(words[0])
         elif action == "issues":
-            listing.issues(words[0])
+            listing.issues(words[0], retired)
+        elif action == "reviews":
+            listing.reviews(*words)
+        elif _OPERANDS[action].startswith("APP"):
+            say(_sort_out(opened, settings, action, words, similar))
         else:
             say(_act(opened, action, words))
 
@@ -99,22 +116,45 @@ def _act(store: "Store", action: Action, words: list[str]) -> str:
             until_us = (now // SECOND_US + _seconds(duration)) * SECOND_US
             triage.mute(store, target, until_us, now)
             return f"Muted {target} until {rfc3339(until_us)}."
-        case "unmute", [target]:
+        case _:
+            [target] = words
             triage.mute(store, target, now, now)
             return f"{target} has no mute of its own now."
-        case "fixed", [app, issue, version]:
-            triage.mark_fixed(store, app, issue, version, now)
-            return f"Marked {issue} as fixed in {version}."
-        case "known" | "watch", [app, issue]:
-            triage.mark_known(store, app, issue, now, known=action == "known")
-            return f"{issue} is left out of the counts." if action == "known" else f"{issue} counts again."
-        case "rename", [app, issue, title]:
-            triage.rename(store, app, issue, title)
+
+
+def _sort_out(store: "Store", settings: "Settings", action: Action, words: list[str], similar: bool) -> str:
+    from foreshock.upgrading import ready_model
+    from models.issues import IssueEncoder
+    from models.wording import counted
+    from streams.admin.regrouping import Regrouper
+    from streams.alerting import triage
+    from streams.clock import now_us
+    from streams.vote_model import reader_of
+
+    app, issue, *rest = words
+    regrouper = Regrouper(store, lambda: IssueEncoder(reader_of(ready_model(store, settings))))
+    match action:
+        case "move":
+            into = regrouper.move(app, rest, issue, now_us())
+            return f"Moved {counted(len(set(rest)), 'review')} to {into}."
+        case "split":
+            return f"Split {regrouper.split(app, issue, rest, with_similar=similar)} off {issue}."
+        case "unmerge":
+            return f"{issue} is apart from {regrouper.unmerge(app, issue, now_us())} again."
+    regrouper.revive(app, issue, *(rest if action == "merge" else ()))
+    match action:
+        case "fixed":
+            triage.mark_fixed(store, app, issue, rest[0], now_us())
+            return f"Marked {issue} as fixed in {rest[0]}."
+        case "rename":
+            triage.rename(store, app, issue, rest[0])
             return f"Renamed {issue}."
+        case "merge":
+            triage.merge(store, app, issue, rest[0], now_us())
+            return f"Merged {issue} into {rest[0]}."
         case _:
-            app, issue, into = words
-            triage.merge(store, app, issue, into, now)
-            return f"Merged {issue} into {into}."
+            triage.mark_known(store, app, issue, now_us(), known=action == "known")
+            return f"{issue} is left out of the counts." if action == "known" else f"{issue} counts again."
 
 
 def _seconds(duration: str) -> int:

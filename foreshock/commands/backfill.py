@@ -16,16 +16,16 @@ def backfill(
     from foreshock import terminal
     from foreshock.replaying import play_with_progress
     from foreshock.settings import load_settings
+    from foreshock.upgrading import ready_model
     from streams.sources.reviews import known_by_content
     from streams.store import Store
-    from streams.store.pinning import pinned_model
 
     settings = load_settings(store=store, model=model, device=device)
     history = read(files)
     frames = history.frames
     history = replace(history, frames=lambda: known_by_content(frames(), settings.sources.apple_apps))
     with closing(Store.open(settings.store.get_secret_value())) as opened:
-        pipeline = settings.pipeline(opened, pinned_model(opened, settings.model, settings.device))
+        pipeline = settings.pipeline(opened, ready_model(opened, settings))
         play_with_progress(pipeline, history, backfill=True).show()
         terminal.say(
             f"The history is in {opened.name}, and nobody was notified. `foreshock check` shows what can fire."

@@ -13,17 +13,14 @@ def change_model(
     """Move a store to another model. Stop its monitors first."""
     from contextlib import closing
 
-    from foreshock import terminal
+    from foreshock import terminal, upgrading
     from foreshock.settings import load_settings
     from streams.admin import model_change
-    from streams.store import Store, browsing
+    from streams.store import Store
     from streams.vote_model import load_model
 
     settings = load_settings(store=store, device=device)
     vote_model = load_model(model, settings.device)
     with closing(Store.open(settings.store.get_secret_value(), create=False)) as opened:
-        with opened.reading() as db:
-            reviews = browsing.review_count(db)
-        with terminal.progress("Reading reviews again", reviews) as advance:
-            model_change.change_model(opened, vote_model, advance)
-        terminal.say(f"{opened.name} now uses {vote_model.description}, which has read its {reviews:,} reviews.")
+        upgrading.follow(opened, vote_model, model_change.change_model(opened, vote_model))
+        terminal.say(f"{opened.name} now uses {vote_model.description}.")

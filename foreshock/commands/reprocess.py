@@ -22,10 +22,11 @@ def reprocess(
     from foreshock.errors import ForeshockError
     from foreshock.replaying import Summary
     from foreshock.settings import load_settings
+    from foreshock.upgrading import ready_model
     from streams.kafka import reprocessing
     from streams.pipeline.live import Monitor
     from streams.store import Store
-    from streams.store.pinning import is_pinned, pinned_model
+    from streams.store.pinning import is_pinned
 
     try:
         start = datetime.fromisoformat(since) if since else None
@@ -49,7 +50,7 @@ def reprocess(
         if is_pinned(opened) and not opened.fact("reprocessing"):
             raise ForeshockError(f"the store {opened.name} is in use: reprocess into a fresh one")
         opened.settle("reprocessing", "begun")
-        pipeline = settings.pipeline(opened, pinned_model(opened, settings.model, settings.device))
+        pipeline = settings.pipeline(opened, ready_model(opened, settings))
         with closing(Monitor(pipeline)) as monitor:
             asyncio.run(work(monitor))
         opened.forget_fact("reprocessing")

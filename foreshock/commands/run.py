@@ -17,14 +17,14 @@ def run(
     from foreshock import terminal
     from foreshock.service import serve
     from foreshock.settings import load_settings
+    from foreshock.upgrading import ready_model
     from foreshock.web.server import listen
     from streams.store import Store
-    from streams.store.pinning import pinned_model
 
     settings = load_settings(kafka=kafka, store=store, notify=notify, host=host, port=port, model=model, device=device)
     terminal.start_logging()
     listener = listen(settings.host, settings.port, settings.token_text)
     with listener, closing(Store.open(settings.store.get_secret_value())) as opened:
-        vote_model = pinned_model(opened, settings.model, settings.device)
+        vote_model = ready_model(opened, settings)
         terminal.say(f"Store: {opened.name}. Model: {vote_model.description}")
         asyncio.run(serve(settings.pipeline(opened, vote_model), settings, listener))

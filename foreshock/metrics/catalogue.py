@@ -1,4 +1,4 @@
-"""Every metric's name, meaning and labels. No label takes its values from a review, a version or a device."""
+"""Every metric's name, meaning and labels. No label takes its values from a review's words, a version or a device."""
 
 from typing import Literal, NamedTuple
 
@@ -53,9 +53,10 @@ CLOCK = _define("app_clock_timestamp_seconds", "How far an app's stream has come
 WATERMARK = _define("app_watermark_timestamp_seconds", "How far a platform's events have come.", "app", "platform")
 NO_DATA = _define("app_alert_no_data_timestamp_seconds", "Since when an open alert has had no data, if so.", "app")
 APP_FIRING = _define("app_alerts_firing", "An app's open alerts.", "app", "severity")
-ISSUES = _define("app_issues", "Issues with a complaint in 7 days, other than known ones.", "app")
+ISSUES = _define("app_issues", "Issues with a review in 7 days, other than known ones.", "app")
 COMPLAINTS = _define("app_complaints", "Reviews of one or two stars in 24 hours.", "app")
 USUAL_COMPLAINTS = _define("app_usual_complaints", "The baseline of complaints in 24 hours.", "app")
+TOPIC_REVIEWS = _define("app_topic_reviews", "Reviews of any stars in 24 hours that have a topic.", "app", "topic")
 RATING = _define("app_rating_stars", "The mean rating of the reviews of 24 hours.", "app")
 EVENTS = _define("app_window_events", "Actions and patterns in a window.", *_WINDOW, "measure")
 RATIOS = {

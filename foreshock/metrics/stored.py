@@ -5,6 +5,7 @@ from typing import NamedTuple, get_args
 
 from sqlalchemy import Connection
 
+from encoders.topics import TOPICS
 from foreshock.metrics import catalogue
 from foreshock.metrics.catalogue import MAX_PLATFORMS, Definition
 from models.alerts.evidence import Kind
@@ -12,7 +13,7 @@ from models.alerts.lifecycle import Severity
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US, SECOND_US
 from streams.sources.health import source_health
-from streams.store import browsing, outbox, series, statistics
+from streams.store import browsing, filings, outbox, series, statistics
 from streams.store.statistics import App, Window
 
 
@@ -69,6 +70,9 @@ def _of_reviews(db: Connection, app: App, now_us: int) -> Iterator[Sample]:
         yield Sample(catalogue.COMPLAINTS, own, complaints.last_day)
         yield Sample(catalogue.USUAL_COMPLAINTS, own, complaints.usual_per_day)
         yield Sample(catalogue.RATING, own, day.stars[0] / day.reviews[0] if day.reviews[0] else None)
+        topics = filings.topic_counts(db, app.app_id, steps.start_us, steps.end_us)
+        for topic in TOPICS:
+            yield Sample(catalogue.TOPIC_REVIEWS, (*own, topic), topics[topic])
 
 
 def _of_events(db: Connection, app: App, now_us: int) -> Iterator[Sample]:

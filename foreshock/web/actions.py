@@ -5,10 +5,14 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field
 
 from models.time import MINUTE_US
+from streams.admin.regrouping import MAX_NAMED_REVIEWS, Regrouper
 from streams.alerting import triage
 from streams.clock import now_us
+from streams.records.checks import MAX_NAME_CHARS
 from streams.store import Store
 
+Line = Annotated[str, Field(max_length=200, pattern=r"^\P{Cc}*$")]
+ReviewId = Annotated[str, Field(max_length=MAX_NAME_CHARS, pattern=r"^[^\x00]*$")]
 Minutes = Annotated[int, Field(ge=1, le=366 * 24 * 60, description="How long a mute lasts.")]
 
 
@@ -38,18 +42,34 @@ class AppAction(BaseModel, extra="forbid"):
 
 
 class IssueAction(BaseModel, extra="forbid"):
-    """`value` is the version for `fixed`, the title for `rename`, and the other issue's id for `merge`."""
+    """`value` is the version for `fixed`, the title for `rename`, and the other issue's id for `merge` and `move`.
 
-    action: Literal["fixed", "known", "watch", "rename", "merge"]
-    value: Annotated[str, Field(max_length=200, pattern=r"^\P{Cc}*$")] = ""
+    `move` and `split` take `review_ids`. Without a `value`, `move` brings them to this issue.
+    """
 
-    def apply(self, store: Store, app_id: str, issue_id: str) -> None:
+    action: Literal["fixed", "known", "watch", "rename", "merge", "unmerge", "move", "split"]
+    value: Line = ""
+    review_ids: Annotated[list[ReviewId], Field(max_length=MAX_NAMED_REVIEWS)] = []
+    similar: Annotated[bool, Field(description="Whether `split` also takes the reviews that are like them.")] = False
+
+    def apply(self, regrouper: Regrouper, app_id: str, issue_id: str) -> str:
+        """Return the id of the issue to show next."""
+        store = regrouper.store
+        if self.action in ("fixed", "known", "watch", "rename", "merge"):
+            regrouper.revive(app_id, issue_id, *([self.value] if self.action == "merge" else []))
         match self.action:
             case "fixed":
                 triage.mark_fixed(store, app_id, issue_id, self.value, now_us())
+            case "known" | "watch":
+                triage.mark_known(store, app_id, issue_id, now_us(), known=self.action == "known")
             case "rename":
                 triage.rename(store, app_id, issue_id, self.value)
             case "merge":
                 triage.merge(store, app_id, issue_id, self.value, now_us())
-            case _:
-                triage.mark_known(store, app_id, issue_id, now_us(), known=self.action == "known")
+            case "unmerge":
+                regrouper.unmerge(app_id, issue_id, now_us())
+            case "move":
+                regrouper.move(app_id, self.review_ids, self.value or issue_id, now_us())
+            case "split":
+                return regrouper.split(app_id, issue_id, self.review_ids, with_similar=self.similar)
+        return issue_id

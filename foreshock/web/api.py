@@ -4,10 +4,11 @@ from typing import Annotated
 
 from fastapi import Query
 
+from encoders.topics import TOPICS
 from foreshock.web.actions import AlertAction, AppAction, IssueAction
 from foreshock.web.openapi import JsonRoutes
 from foreshock.web.site import Site
-from foreshock.web.views import alerts, apps, health, reviews, trends
+from foreshock.web.views import alerts, apps, health, issues, reviews, trends
 from models.alerts.lifecycle import Status
 from models.time import DAY_US
 from streams.clock import now_us
@@ -16,12 +17,14 @@ from streams.store import browsing, rejects, statistics
 
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 ReviewLimit = Annotated[int, Query(ge=1, le=500)]
+Offset = Annotated[int, Query(ge=0, le=1_000_000_000)]
+Topic = Annotated[str, Query(pattern=f"^({'|'.join(TOPICS)})$")]
 Days = Annotated[int, Query(ge=1, le=trends.MAX_SPAN_US // DAY_US)]
 
 
 def api_routes(site: Site) -> JsonRoutes:
     routes = JsonRoutes()
-    for add in _add_alerts, _add_apps, _add_reviews, _add_health:
+    for add in _add_alerts, _add_apps, _add_reviews, _add_issues, _add_health:
         add(routes, site)
     return routes
 
@@ -87,23 +90,44 @@ def _add_reviews(routes: JsonRoutes, site: Site) -> None:
         with site.store.reading() as db:
             return reviews.queue(db, apps.find(db, app_id), site.votes, days * DAY_US, limit)
 
-    @routes.get("/issues")
-    def list_issues(app_id: str) -> list[reviews.Issue]:
-        """An app's issues, those with the most expected votes first."""
+    @routes.get("/topics")
+    def list_topics(app_id: str, days: Days = 7) -> list[reviews.Topic]:
+        """How many of an app's recent reviews have each topic, the commonest first."""
         with site.store.reading() as db:
-            return reviews.issues_of(apps.find(db, app_id))
+            return reviews.topics(db, apps.find(db, app_id), days * DAY_US)
+
+    @routes.get("/reviews")
+    def list_reviews(
+        app_id: str, topic: Topic, days: Days | None = None, limit: ReviewLimit = 20, offset: Offset = 0
+    ) -> reviews.Reviews:
+        """An app's reviews that have a topic, of any stars."""
+        with site.store.reading() as db:
+            return reviews.of_topic(db, apps.find(db, app_id), topic, days and days * DAY_US, limit, offset)
+
+
+def _add_issues(routes: JsonRoutes, site: Site) -> None:
+    @routes.get("/issues")
+    def list_issues(app_id: str) -> list[issues.Issue]:
+        """An app's issues, those with an alert first, then by expected votes."""
+        with site.store.reading() as db:
+            return issues.current(db, apps.find(db, app_id))
+
+    @routes.get("/retired-issues")
+    def list_retired_issues(app_id: str, limit: ReviewLimit = 100, offset: Offset = 0) -> list[issues.Issue]:
+        """The issues that take no more reviews, the last seen first."""
+        with site.store.reading() as db:
+            return issues.retired(db, apps.find(db, app_id), limit, offset)
 
     @routes.get("/issue")
-    def show_issue(app_id: str, issue_id: str, limit: ReviewLimit = 20) -> reviews.IssueDetail:
-        """One issue with its newest complaints."""
+    def show_issue(app_id: str, issue_id: str, limit: ReviewLimit = 20, offset: Offset = 0) -> issues.IssueDetail:
+        """One issue with its newest reviews. The id of one that was merged leads to the one that took it in."""
         with site.store.reading() as db:
-            return reviews.issue(db, apps.find(db, app_id), issue_id, limit)
+            return issues.detail(db, apps.find(db, app_id), issue_id, limit, offset)
 
     @routes.post("/issue")
-    def act_on_issue(app_id: str, issue_id: str, action: IssueAction) -> reviews.IssueDetail:
-        """Mark an issue as fixed or known, watch it again, rename it or merge it into another."""
-        action.apply(site.store, app_id, issue_id)
-        return show_issue(app_id, issue_id)
+    def act_on_issue(app_id: str, issue_id: str, action: IssueAction) -> issues.IssueDetail:
+        """Mark, rename, merge, unmerge or split an issue, or move reviews. `split` answers with the new issue."""
+        return show_issue(app_id, action.apply(site.regrouper, app_id, issue_id))
 
 
 def _add_health(routes: JsonRoutes, site: Site) -> None:

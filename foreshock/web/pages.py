@@ -10,14 +10,14 @@ from sqlalchemy import Connection
 from foreshock.times import moment
 from foreshock.web.actions import AlertAction, AppAction, IssueAction
 from foreshock.web.answers import page_answer
-from foreshock.web.api import Days, Limit, ReviewLimit
+from foreshock.web.api import Days, Limit, Offset, ReviewLimit, Topic
 from foreshock.web.site import Site
-from foreshock.web.views import alerts, apps, reviews, trends
+from foreshock.web.views import alerts, apps, issues, reviews, trends
 from models.time import DAY_US
 from streams.clock import now_us
 from streams.store import browsing, mutes, rejects, statistics
 
-_ALERTS, _APPS, _ISSUES, _REVIEWS, _REJECTS = 50, 12, 8, 15, 20
+_ALERTS, _APPS, _ISSUES, _REVIEWS, _REJECTS, _PAGE = 50, 12, 8, 15, 20, 50
 
 
 def page_routes(site: Site) -> APIRouter:
@@ -92,7 +92,8 @@ def _add_app(routes: APIRouter, site: Site) -> None:
             about = {
                 "firing": alerts.worst_first(db, now_us(), app_id, _ALERTS),
                 "trends": trends.trends(db, app, days * DAY_US),
-                "issues": reviews.issues_of(app, days * DAY_US)[:_ISSUES],
+                "topics": reviews.topics(db, app, days * DAY_US),
+                "issues": issues.current(db, app, days * DAY_US)[:_ISSUES],
             }
             return _page(site, db, request, "app", app=site.app_status(db, app), days=days, **about)
 
@@ -107,22 +108,42 @@ def _add_app(routes: APIRouter, site: Site) -> None:
             queue = reviews.queue(db, apps.find(db, app_id), site.votes, days * DAY_US, limit)
             return _page(site, db, request, "queue", app_id=app_id, queue=queue, days=days, limit=limit)
 
+    @routes.get("/reviews")
+    def list_reviews(
+        request: Request, app_id: str, topic: Topic, days: Days | None = None, offset: Offset = 0
+    ) -> Response:
+        with site.store.reading() as db:
+            found = reviews.of_topic(db, apps.find(db, app_id), topic, days and days * DAY_US, _PAGE, offset)
+            paging = {"days": days, "limit": _PAGE, "offset": offset}
+            return _page(site, db, request, "reviews", app_id=app_id, topic=topic, found=found, **paging)
+
 
 def _add_issue(routes: APIRouter, site: Site) -> None:
     @routes.get("/issues")
     def list_issues(request: Request, app_id: str) -> Response:
         with site.store.reading() as db:
-            return _page(site, db, request, "issues", app_id=app_id, issues=reviews.issues_of(apps.find(db, app_id)))
+            app = apps.find(db, app_id)
+            about = {"issues": issues.current(db, app), "has_retired": bool(issues.retired(db, app, 1, 0))}
+            return _page(site, db, request, "issues", app_id=app_id, **about)
+
+    @routes.get("/retired-issues")
+    def list_retired_issues(request: Request, app_id: str, offset: Offset = 0) -> Response:
+        with site.store.reading() as db:
+            found = issues.retired(db, apps.find(db, app_id), _PAGE + 1, offset)
+            paging = {"limit": _PAGE, "offset": offset, "total": offset + len(found)}
+            return _page(site, db, request, "retired_issues", app_id=app_id, issues=found[:_PAGE], **paging)
 
     @routes.get("/issue")
-    def show_issue(request: Request, app_id: str, issue_id: str, limit: ReviewLimit = _REVIEWS) -> Response:
+    def show_issue(
+        request: Request, app_id: str, issue_id: str, limit: ReviewLimit = _PAGE, offset: Offset = 0
+    ) -> Response:
         with site.store.reading() as db:
             app = apps.find(db, app_id)
-            issue = reviews.issue(db, app, issue_id, limit)
-            others = [other for other in reviews.issues_of(app) if other.issue_id != issue.issue_id]
-            return _page(site, db, request, "issue", app_id=app_id, issue=issue, others=others, limit=limit)
+            issue = issues.detail(db, app, issue_id, limit, offset)
+            about = {"issue": issue, "asked_id": issue_id, "others": issues.others(app, issue.issue_id)}
+            return _page(site, db, request, "issue", app_id=app_id, limit=limit, offset=offset, **about)
 
     @routes.post("/issue")
     def act_on_issue(app_id: str, issue_id: str, action: Annotated[IssueAction, Form()]) -> Response:
-        action.apply(site.store, app_id, issue_id)
-        return RedirectResponse(f"./issue?{urlencode({'app_id': app_id, 'issue_id': issue_id})}", 303)
+        shown_id = action.apply(site.regrouper, app_id, issue_id)
+        return RedirectResponse(f"./issue?{urlencode({'app_id': app_id, 'issue_id': shown_id})}", 303)

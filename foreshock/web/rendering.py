@@ -33,6 +33,7 @@ def render(template: str, root: str | None, **values: Any) -> str:
 
 
 def _link(root: str, path: str = "", **query: object) -> str:
+    query = {name: value for name, value in query.items() if value is not None}
     return root + path + (f"?{urlencode(query)}" if query else "")
 
 
@@ -46,7 +47,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    spellings = number, percent, counted, wording.day, wording.minute, wording.span, wording.ago
+    spellings = number, percent, counted, wording.day, wording.minute, wording.span, wording.ago, wording.topic_name
     templates.filters |= {spell.__name__: spell for spell in (*spellings, charts.charts, charts.sparkline)}
     templates.tests["simulated"] = lambda app_id: app_id.startswith("simulated.")
     templates.globals["alert_kind"] = alert_kind

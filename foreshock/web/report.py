@@ -9,7 +9,7 @@ from foreshock.replayed_paging import ReplayedPaging
 from foreshock.replaying import Summary
 from foreshock.times import moment
 from foreshock.web.rendering import REPORT_POLICY, render
-from foreshock.web.views import alerts, apps, reviews, trends
+from foreshock.web.views import alerts, apps, issues, reviews, trends
 from models.ranking.model import LikeRateModel
 from models.time import DAY_US
 from models.votes import VoteModel
@@ -23,7 +23,8 @@ _ALERTS, _CHARTED_APPS, _LISTED_APPS, _ISSUES, _REVIEWS, _REJECTS = 60, 8, 200, 
 class _Chapter(NamedTuple):
     app: apps.AppStatus
     trends: trends.Trends
-    issues: list[reviews.Issue]
+    topics: list[reviews.Topic]
+    issues: list[issues.Issue]
     queue: reviews.Queue
 
 
@@ -80,6 +81,7 @@ def _chapter(
     return _Chapter(
         apps.status(db, 0, app, like_rates),
         trends.trends(db, app, span_us, end_us),
-        reviews.issues_of(app)[:_ISSUES],
+        reviews.topics(db, app, span_us),
+        issues.current(db, app)[:_ISSUES],
         reviews.queue(db, app, model, span_us, _REVIEWS),
     )

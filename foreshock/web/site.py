@@ -1,16 +1,20 @@
 """What the routes share."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 from sqlalchemy import Connection
 
 from foreshock.watchdog import Watchdog
 from foreshock.web.views import apps, health
+from models.issues import IssueEncoder
 from models.ranking.model import LikeRateModel
 from models.votes import VoteModel
+from streams.admin.regrouping import Regrouper
 from streams.clock import now_us
 from streams.store import Store
 from streams.store.statistics import App
+from streams.vote_model import reader_of
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,10 @@ class Site:
     votes: VoteModel
     like_rates: LikeRateModel | None
     watchdog: Watchdog
+
+    @cached_property
+    def regrouper(self) -> Regrouper:
+        return Regrouper(self.store, cache(lambda: IssueEncoder(reader_of(self.votes))))
 
     def app_status(self, db: Connection, app: App) -> apps.AppStatus:
         return apps.status(db, now_us(), app, self.like_rates)

@@ -1,4 +1,4 @@
-"""Times as people read them, in UTC."""
+"""Times, in UTC, and topics as people read them."""
 
 from datetime import datetime, timedelta
 
@@ -23,6 +23,10 @@ def ago(at: datetime, now: datetime) -> str:
     if now - at > timedelta(days=30) or at - now > timedelta(minutes=1):
         return day(at)
     return f"{span(now - at)} ago" if now - at >= timedelta(minutes=1) else "just now"
+
+
+def topic_name(topic: str) -> str:
+    return topic.replace("_", " ").capitalize()
 
 
 def step(seconds: int) -> str:

@@ -1,8 +1,9 @@
 """One app's issues, by online nearest-centroid clustering: a review joins the nearest or begins a new one."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from math import log2, sqrt
 
+import numpy as np
 from msgspec import Struct
 
 from models.issues.embeddings import ALIKE, SAME_ISSUE, Embedding, centroid_of, pack, quantise, unpack
@@ -16,8 +17,8 @@ MAX_ISSUES = 192
 _SHELTERED, _RETIRED_AT_ONCE = 48, 16
 _DOUBLING_WORTH_US, _TRIAGE_WORTH_US = 14 * DAY_US, 365 * DAY_US
 # After this many reviews the centroid stands still, so that an id cannot drift to another meaning.
-_SHAPING_REVIEWS = 256
-_REVIEWED_AT = (2, 4, 8, 16, 32, 64, 128, _SHAPING_REVIEWS)
+SHAPING_REVIEWS = 256
+_REVIEWED_AT = (2, 4, 8, 16, 32, 64, 128, SHAPING_REVIEWS)
 _FULL_QUOTE_CHARS = 80
 # Each doubling of its recent reviews brings an issue this much nearer, so a burst's vaguer reviews join it too.
 # A review counts half once the app has had so many more.
@@ -54,6 +55,11 @@ class IssueIndex(Struct, omit_defaults=True):
         centroid: Embedding = unpack(self.centres, self._width)[self._row(issue)]
         return centroid
 
+    def nearest(self, embedding: Embedding) -> Issue | None:
+        """If one is close enough, without any pull."""
+        similarities = unpack(self.centres, len(embedding)).dot(embedding)
+        return self.find(self.issues[similarities.argmax()].id) if (similarities >= SAME_ISSUE).any() else None
+
     def file(self, review: Review, embedding: Embedding, issue_encoder: IssueEncoder) -> tuple[Issue, Issue | None]:
         """The review's issue and, if that has now grown so like another that they are one, the other."""
         centroids = unpack(self.centres, len(embedding))
@@ -66,11 +72,15 @@ class IssueIndex(Struct, omit_defaults=True):
         if pulled < SAME_ISSUE:
             return self._begin(review, embedding, issue_encoder), None
 
+        # A border that a person has drawn lies halfway, whatever the pull.
+        closest = max(reversed(close), key=similarities.item)
+        if self.issues[closest].is_set_apart and similarities[closest] >= SAME_ISSUE:
+            row = closest
         nearest = self.issues[row]
         nearest.recent, nearest.recent_at = self._recent(nearest) + 1, self.filed
         issue = self.find(nearest.merged_into) or nearest
-        issue.add(review, _merit(review, float(similarities[row])))
-        if nearest.shaped_by >= _SHAPING_REVIEWS:
+        issue.add(review, merit(review, float(similarities[row])))
+        if nearest.shaped_by >= SHAPING_REVIEWS:
             return issue, None
         centroid = self._shape(row, centroids[row], embedding, 1, 1.0)
         if nearest is not issue:
@@ -95,7 +105,7 @@ class IssueIndex(Struct, omit_defaults=True):
         target.absorb(source)
         target.recent, target.recent_at = self._recent(target) + self._recent(source), self.filed
         centroid = self.centroid(target)
-        if target.shaped_by < _SHAPING_REVIEWS:
+        if target.shaped_by < SHAPING_REVIEWS:
             centroid = self._shape(self._row(target), centroid, self.centroid(source), source.shaped_by, source.weight)
         target.retitle(issue_encoder.title, centroid)
         self._drop(self._row(source), target)
@@ -110,6 +120,31 @@ class IssueIndex(Struct, omit_defaults=True):
             if issue.merged_into == source.id:
                 issue.merged_into = target.id
 
+    def place(self, issue: Issue, centroid: Embedding, shaped_by: Sequence[Embedding]) -> None:
+        """Give an issue the centroid of these embeddings. It is added if it is not here."""
+        if all(other is not issue for other in self.issues):
+            self.issues.append(issue)
+            self.aliases.pop(issue.id, None)
+        issue.shaped_by, issue.weight = len(shaped_by), float(np.linalg.norm(np.sum(shaped_by, axis=0))) / sqrt(ALIKE)
+        row, width = self._row(issue), len(centroid)
+        self.centres[row * width : (row + 1) * width] = pack(centroid)
+
+    def remove(self, issue_id: str) -> None:
+        for row in [row for row, issue in enumerate(self.issues) if issue.id == issue_id]:
+            self._drop(row, None)
+
+    def redirect(self, merged_ids: Collection[str], target: Issue) -> None:
+        """Let the ids of merged issues lead to the target."""
+        self.aliases |= dict.fromkeys(sorted(merged_ids), target.id)
+        for issue in self.issues:
+            if issue.id in merged_ids:
+                issue.merged_into = target.id
+                del self.aliases[issue.id]
+
+    def next_id(self) -> str:
+        self.begun += 1
+        return f"i{self.begun}"
+
     def read_anew(self, issue_encoder: IssueEncoder) -> None:
         """After a change of encoder, find each issue's centroid again from its title and quotes."""
         self.encoder, self.centres = issue_encoder.reader.fingerprint, bytearray()
@@ -122,14 +157,16 @@ class IssueIndex(Struct, omit_defaults=True):
     def is_full(self) -> bool:
         return len(self.issues) >= MAX_ISSUES
 
-    def retire(self, in_use: Collection[str | None]) -> None:
-        """Forget the issues that are smallest and longest unseen."""
+    def retire(self, in_use: Collection[str | None]) -> list[Issue]:
+        """Drop the issues that are smallest and longest unseen. Return them, but for merged ones."""
         spare = [issue for issue in self.issues[:-_SHELTERED] if issue.id not in in_use]
         retired = {issue.id for issue in sorted(spare, key=self._worth)[:_RETIRED_AT_ONCE]}
         retired |= {issue.id for issue in self.issues if issue.merged_into in retired}
+        gone = [issue for issue in self.issues if issue.id in retired and not issue.merged_into]
         for row in reversed(range(len(self.issues))):
             if (issue := self.issues[row]).id in retired:
                 self._drop(row, None if issue.merged_into in retired else self.find(issue.merged_into))
+        return gone
 
     @property
     def _width(self) -> int:
@@ -162,10 +199,9 @@ class IssueIndex(Struct, omit_defaults=True):
         return target.last_seen_us + size_us + issue.is_triaged * _TRIAGE_WORTH_US
 
     def _begin(self, review: Review, embedding: Embedding, issue_encoder: IssueEncoder) -> Issue:
-        self.begun += 1
         at_us = review.updated_at_us
-        issue = Issue(f"i{self.begun}", "", at_us, at_us, shaped_by=1, weight=1.0, recent=1.0, recent_at=self.filed)
-        issue.add(review, _merit(review, SAME_ISSUE - _FULL_PULL))
+        issue = Issue(self.next_id(), "", at_us, at_us, shaped_by=1, weight=1.0, recent=1.0, recent_at=self.filed)
+        issue.add(review, merit(review, SAME_ISSUE - _FULL_PULL))
         issue.retitle(issue_encoder.title, embedding)
         self.issues.append(issue)
         self.centres += pack(embedding)
@@ -184,6 +220,6 @@ class IssueIndex(Struct, omit_defaults=True):
         return centroid
 
 
-def _merit(review: Review, similarity: float) -> float:
+def merit(review: Review, similarity: float) -> float:
     """A good quote is typical of its issue, and long enough to give some detail."""
     return similarity * sqrt(min(len(review.body) / _FULL_QUOTE_CHARS, 1))

@@ -1,7 +1,5 @@
 """One problem that an app's users write about."""
 
-from typing import Any
-
 from msgspec import Struct
 
 from models.issues.embeddings import Embedding
@@ -9,13 +7,11 @@ from models.issues.titles import Title, Titler
 from models.issues.wording import excerpt
 from models.releases import release_order
 from models.reviews.review import Review
-from models.time import rfc3339
 from models.votes import Prediction
 
 MAX_QUOTES = 3
 # More are kept than shown, so that a title can say what they have in common.
 _KEPT_QUOTES = 8
-_MAX_VERSIONS = 8
 
 
 class Quote(Struct, frozen=True, gc=False, array_like=True):
@@ -31,8 +27,6 @@ class Issue(Struct, omit_defaults=True):
     last_seen_us: int
     reviews: int = 0
     expected_votes: float = 0.0
-    #: Reviews by app version, for the versions named most lately.
-    versions: dict[str, int] = {}
     quotes: list[Quote] = []
     #: How many complaints have shaped its centre, and the length of their sum.
     shaped_by: int = 0
@@ -53,10 +47,13 @@ class Issue(Struct, omit_defaults=True):
     has_absorbed: bool = False
     merged_into: str = ""
     fixed_in: str = ""
+    #: Reviews were moved into it or out of it.
+    is_set_apart: bool = False
 
     @property
     def is_triaged(self) -> bool:
-        return self.is_renamed or self.is_known or self.has_absorbed or bool(self.merged_into or self.fixed_in)
+        is_regrouped = self.has_absorbed or self.is_set_apart or bool(self.merged_into)
+        return is_regrouped or self.is_renamed or self.is_known or bool(self.fixed_in)
 
     @property
     def heading(self) -> str:
@@ -82,13 +79,14 @@ class Issue(Struct, omit_defaults=True):
     def add(self, review: Review, merit: float) -> None:
         self.reviews += 1
         self._span(review.updated_at_us, review.updated_at_us)
-        self._count_version(review.app_version, 1)
+        self.quote(review, merit)
+
+    def quote(self, review: Review, merit: float) -> None:
         if len(self.quotes) < _KEPT_QUOTES or merit > self.quotes[-1].merit:
             self._offer(Quote(review.review_id, excerpt(review.body), merit))
 
     def remove(self, review: Review) -> None:
         self.reviews -= 1
-        self._count_version(review.app_version, -1)
         self.quotes = [quote for quote in self.quotes if quote.review_id != review.review_id]
 
     def expect(self, prediction: Prediction, sign: int) -> None:
@@ -102,35 +100,11 @@ class Issue(Struct, omit_defaults=True):
         self.standouts += other.standouts
         self.warned_at_us = self.warned_at_us or other.warned_at_us
         self._span(other.first_seen_us, other.last_seen_us)
-        for version, count in other.versions.items():
-            self._count_version(version, count)
         for quote in other.quotes:
             self._offer(quote)
 
-    def to_record(self) -> dict[str, Any]:
-        return {
-            "issue_id": self.id,
-            "title": self.title,
-            "topic": self.topic or None,
-            "phrase": self.phrase or None,
-            "reviews": self.reviews,
-            "expected_votes": round(self.expected_votes, 1),
-            "first_seen": rfc3339(self.first_seen_us),
-            "last_seen": rfc3339(self.last_seen_us),
-            "versions": self.versions,
-            "quotes": [quote.text for quote in self.quotes[:MAX_QUOTES]],
-            "known": self.is_known,
-            "fixed_in": self.fixed_in or None,
-        }
-
     def _span(self, first_us: int, last_us: int) -> None:
         self.first_seen_us, self.last_seen_us = min(self.first_seen_us, first_us), max(self.last_seen_us, last_us)
-
-    def _count_version(self, version: str, change: int) -> None:
-        if version and (count := self.versions.pop(version, 0) + change) > 0:
-            self.versions[version] = count
-            if len(self.versions) > _MAX_VERSIONS:
-                del self.versions[next(iter(self.versions))]
 
     def _offer(self, quote: Quote) -> None:
         if all(quote.text != other.text for other in self.quotes):

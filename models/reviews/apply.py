@@ -8,7 +8,7 @@ from models.alerts.lifecycle import Verdict
 from models.detectors.protocols import Observation, ReviewContext
 from models.detectors.review_spike import ReviewRules
 from models.issues import Embedding, Issue, IssueEncoder, Meaning
-from models.reviews.outcome import Filing, Merge, ReviewOutcome, Scored
+from models.reviews.outcome import Filing, Former, ReviewOutcome, Scored
 from models.reviews.review import MAX_COMPLAINT_RATING, Change, Posted, Review, ReviewKey, Voted
 from models.reviews.state import ReviewState
 from models.votes import Prediction, VoteModel
@@ -24,12 +24,14 @@ def apply_reviews(
     filed: dict[ReviewKey, Filing],
 ) -> ReviewOutcome:
     """`earlier` and `filed` hold the newest prediction and filing of the known reviews that have one."""
-    meanings, vectors = _read(changes, model, issue_encoder)
+    meanings, vectors = read_changes(changes, model, issue_encoder)
     memories = {app_id: state.votes for app_id, state in states.items()}
     known = {key: scored.prediction for key, scored in earlier.items()}
     predictions = model.predict(memories, known, changes, vectors)
 
     outcome, earlier, filed = ReviewOutcome(), dict(earlier), dict(filed)
+    for state in states.values():
+        state.adopt(issue_encoder)
     apps = {
         app_id: AppStream(app_id, ReviewContext(state, issue_encoder, rules(app_id)), outcome)
         for app_id, state in states.items()
@@ -59,14 +61,14 @@ def apply_reviews(
     return outcome
 
 
-def _read(
-    changes: Sequence[Change], model: VoteModel, issue_encoder: IssueEncoder
+def read_changes(
+    changes: Sequence[Change], model: VoteModel | None, issue_encoder: IssueEncoder
 ) -> tuple[Iterator[Meaning], Vectors]:
     """The meaning of each posted text, and the vote model's vector for each posted complaint."""
     written = [change.review for change in changes if isinstance(change, Posted) and change.review.has_text]
     meanings, vectors = issue_encoder.read(written)
     rows = [row for row, review in enumerate(written) if review.rating <= MAX_COMPLAINT_RATING]
-    if model.encoder is issue_encoder.reader:
+    if model is None or model.encoder is issue_encoder.reader:
         return iter(meanings), vectors[rows]
     return iter(meanings), model.encoder.encode([written[row].body for row in rows])
 
@@ -77,7 +79,6 @@ class AppStream:
     def __init__(self, app_id: str, context: ReviewContext, outcome: ReviewOutcome) -> None:
         self.app_id, self.context, self.outcome = app_id, context, outcome
         self.state = context.state
-        self.state.adopt(context.issue_encoder)
         self._detectors = self.state.detectors()
         # This batch's merges, which the stored ids do not show yet.
         self._merged: dict[str | None, str] = {}
@@ -134,13 +135,13 @@ class AppStream:
     def _file(self, review: Review, embedding: Embedding) -> Issue:
         issues, issue_encoder = self.state.issues, self.context.issue_encoder
         if issues.is_full:
-            issues.retire(self.state.alerting_issues())
+            self.outcome.formers += [Former(self.app_id, gone) for gone in issues.retire(self.state.alerting_issues())]
         issue, twin = issues.file(review, embedding, issue_encoder)
         if twin and (united := issues.unite(issue, twin, self.state.alerting_issues(), issue_encoder)):
             source, issue = united
             self.state.spikes.recount(issue, source.id)
             self._merged[source.id] = issue.id
-            self.outcome.merges.append(Merge(self.app_id, source.id, issue.id))
+            self.outcome.formers.append(Former(self.app_id, source, issue.id, issue.last_seen_us))
         return issue
 
     def _announce(self, kind: Kind, verdicts: Iterable[Verdict], at_us: int) -> None:

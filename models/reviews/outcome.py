@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from encoders.topics import Topics
 from models.alerts.lifecycle import AlertEvent
+from models.issues import Issue
 from models.votes import Prediction
 
 Item = TypeVar("Item")
@@ -37,12 +38,14 @@ class Scored(Struct, frozen=True, gc=False):
         return self.prediction.to_record() | {"issue_id": self.issue_id, "topics": list(self.topics)}
 
 
-class Merge(Struct, frozen=True, gc=False):
-    """Two issues turned out to be one. What was filed under the source is now the target's."""
+class Former(Struct, frozen=True):
+    """An issue that was retired, or merged into another. Then what was filed under it is the other's."""
 
     app_id: str
-    source_id: str
-    target_id: str
+    issue: Issue
+    merged_into: str = ""
+    #: The time of the newest review of either, when they were merged. 0 if that is not known.
+    merged_at_us: int = 0
 
 
 class ReviewOutcome(Struct):
@@ -54,7 +57,7 @@ class ReviewOutcome(Struct):
     prediction_causes: list[int] = []
     alert_causes: list[int] = []
     #: In order within each app.
-    merges: list[Merge] = []
+    formers: list[Former] = []
 
     @classmethod
     def interleave(cls, parts: Sequence[Self], places: Sequence[Sequence[int]]) -> Self:
@@ -70,5 +73,5 @@ class ReviewOutcome(Struct):
         filings, filing_causes = in_order([(part.filings, part.filing_causes) for part in parts])
         predictions, prediction_causes = in_order([(part.predictions, part.prediction_causes) for part in parts])
         alerts, alert_causes = in_order([(part.alerts, part.alert_causes) for part in parts])
-        merges = [merge for part in parts for merge in part.merges]
-        return cls(filings, predictions, alerts, filing_causes, prediction_causes, alert_causes, merges)
+        formers = [former for part in parts for former in part.formers]
+        return cls(filings, predictions, alerts, filing_causes, prediction_causes, alert_causes, formers)

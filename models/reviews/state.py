@@ -51,14 +51,6 @@ class ReviewState(ReviewDetectors):
             self.issues.read_anew(issue_encoder)
             self.spikes.read_anew(self.issues, issue_encoder)
 
-    def change_model(
-        self, app_id: str, issue_encoder: IssueEncoder, votes: VoteMemory, now_us: int
-    ) -> list[AlertEvent]:
-        """Issues keep their ids and marks, and the counts their baselines."""
-        self.votes, self.spikes.spikes = votes, []
-        self.adopt(issue_encoder)
-        return self.alerts.resolve_all(app_id, now_us, "the model was changed")
-
     def alerts_of(self, issue_id: str) -> list[OpenAlert]:
         """The open alerts that an issue drives, or one that was merged into it."""
         if not self.alerts.open:

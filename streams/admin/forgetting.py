@@ -7,6 +7,8 @@ from typing import Any
 import msgspec
 from sqlalchemy import Connection, delete, select, update
 
+from models.issues import Issue
+from models.issues.regrouping import drop_example
 from models.reviews.review import Review
 from models.reviews.state import ReviewState
 from streams.alerting.confirmation import REFUSED_BY
@@ -14,7 +16,7 @@ from streams.alerting.notification import save_events
 from streams.alerting.triage import NotFound
 from streams.pipeline.table import STREAMS
 from streams.records import Reject
-from streams.store import Store, schema, states
+from streams.store import Store, issues, schema, states
 from streams.store.alerts import lock as lock_alerts
 from streams.store.states import REVIEW_STATES
 
@@ -64,7 +66,10 @@ def forget_review(store: Store, app_id: str, review_id: str) -> None:
             db.execute(delete(table).where(table.c.app_id == app_id, table.c.review_id == review_id))
 
         eraser = _Eraser(db, review)
+        drop_example(state.issues, review_id)
         _erase_in_state(state, eraser)
+        formers = issues.formers(db, app_id, schema.former_issues.c.last_seen_us >= eraser.since_us)
+        issues.save_formers(db, [former for former in formers if eraser.in_issue(former.issue)])
         REVIEW_STATES.save(db, {app_id: state})
         _erase_in_alerts(db, app_id, eraser)
         _rewrite_messages(db, app_id, eraser.in_message)
@@ -88,6 +93,12 @@ class _Eraser:
         words = _folded(text.strip("…"))
         is_own = words in self._own or (self._others is not None and words not in self._others)
         return _REMOVED if words and is_own else text
+
+    def in_issue(self, issue: Issue) -> bool:
+        """Return whether anything was erased."""
+        before = issue.title, issue.phrase
+        issue.title, issue.phrase = issue.label or self.in_excerpt(issue.title), self.in_excerpt(issue.phrase)
+        return (issue.title, issue.phrase) != before
 
     def in_alert(self, title: str, evidence: Record) -> Record:
         quotes = {"quotes": list(map(self.in_excerpt, evidence["quotes"]))} if "quotes" in evidence else {}
@@ -114,7 +125,7 @@ def _reviews_text(db: Connection, app_id: str) -> str:
 def _erase_in_state(state: ReviewState, eraser: _Eraser) -> None:
     for issue in state.issues.issues:
         if issue.last_seen_us >= eraser.since_us:
-            issue.title, issue.phrase = issue.label or eraser.in_excerpt(issue.title), eraser.in_excerpt(issue.phrase)
+            eraser.in_issue(issue)
     for row in state.spikes.recent.rows:
         if row.at_us >= eraser.since_us:
             row.text = eraser.in_excerpt(row.text)

@@ -11,6 +11,7 @@ from models.alerts.lifecycle import as_open
 from models.alerts.paging.state import Alert
 from models.issues import Issue
 from models.releases import release_order
+from models.reviews.outcome import Former
 from models.reviews.state import ReviewState
 from models.time import SECOND_US, rfc3339
 from streams.alerting.notification import AlertChanges, changing, save_events
@@ -82,8 +83,8 @@ def mark_fixed(store: Store, app_id: str, issue_id: str, version: str, now_us: i
     """Resolve the issue's alerts. Earlier versions no longer count, and a later one reopens it as a regression."""
     if not release_order(version):
         raise ForeshockError("a version needs a number, such as 4.2.1")
-    with _editing(store, app_id) as (db, state):
-        issue = _issue(state, issue_id)
+    with editing(store, app_id) as (db, state):
+        issue = _issue(db, state, app_id, issue_id)
         issue.fixed_in, issue.is_known = version, False
         state.spikes.recount(issue)
         save_events(db, state.close_issue(app_id, issue.id, f"marked as fixed in {version}", now_us), now_us)
@@ -91,43 +92,45 @@ def mark_fixed(store: Store, app_id: str, issue_id: str, version: str, now_us: i
 
 def mark_known(store: Store, app_id: str, issue_id: str, now_us: int, *, known: bool = True) -> None:
     """A known issue is no fault: its alerts resolve and its complaints leave the counts. `known=False` undoes it."""
-    with _editing(store, app_id) as (db, state):
-        issue = _issue(state, issue_id)
+    with editing(store, app_id) as (db, state):
+        issue = _issue(db, state, app_id, issue_id)
         issue.is_known, issue.fixed_in = known, ""
         state.spikes.recount(issue)
         if known:
             save_events(db, state.close_issue(app_id, issue.id, "marked as known, not a fault", now_us), now_us)
         else:
-            _resume(db, state, app_id, issue.id, now_us)
+            resume(db, state, app_id, issue.id, now_us)
 
 
 def rename(store: Store, app_id: str, issue_id: str, title: str) -> None:
     title = " ".join(title.split())
     if not (0 < len(title) <= _MAX_TITLE_CHARS and title.isprintable()):
         raise ForeshockError(f"a title needs 1 to {_MAX_TITLE_CHARS} printable characters")
-    with _editing(store, app_id) as (_, state):
-        issue = _issue(state, issue_id)
+    with editing(store, app_id) as (db, state):
+        issue = _issue(db, state, app_id, issue_id)
         issue.title, issue.is_renamed = title, True
 
 
 def merge(store: Store, app_id: str, source_id: str, target_id: str, now_us: int) -> None:
     """The target takes over the source's complaints, past and future, and its own marks hold for them."""
-    with _editing(store, app_id) as (db, state):
-        source, target = _issue(state, source_id), _issue(state, target_id)
+    with editing(store, app_id) as (db, state):
+        source, target = _issue(db, state, app_id, source_id), _issue(db, state, app_id, target_id)
         if source is target:
             raise ForeshockError(f"{source_id} and {target_id} are one issue already")
-        state.issues.merge(source, target)
-        state.spikes.recount(target, source.id)
-        issues.refile(db, app_id, source.id, target.id)
-        versions = [alert.finding.evidence.about.app_version or "" for alert in state.alerts_of(target.id)]
-        if versions and all(map(target.excuses, versions)):
-            mark = "known" if target.is_known else f"fixed in {target.fixed_in}"
-            save_events(
-                db, state.close_issue(app_id, target.id, f"merged into an issue that is {mark}", now_us), now_us
-            )
+        merge_issues(db, state, app_id, source, target, now_us)
 
 
-def _resume(db: Connection, state: ReviewState, app_id: str, issue_id: str, now_us: int) -> None:
+def merge_issues(db: Connection, state: ReviewState, app_id: str, source: Issue, target: Issue, now_us: int) -> None:
+    state.issues.merge(source, target)
+    state.spikes.recount(target, source.id)
+    issues.put_away(db, [Former(app_id, source, target.id, target.last_seen_us)])
+    versions = [alert.finding.evidence.about.app_version or "" for alert in state.alerts_of(target.id)]
+    if versions and all(map(target.excuses, versions)):
+        mark = "known" if target.is_known else f"fixed in {target.fixed_in}"
+        save_events(db, state.close_issue(app_id, target.id, f"merged into an issue that is {mark}", now_us), now_us)
+
+
+def resume(db: Connection, state: ReviewState, app_id: str, issue_id: str, now_us: int) -> None:
     """An incident that a mark has ended fires anew if it is still going on."""
     for subject in state.spikes.resume(issue_id, state.clock_us):
         if last := alerts.last_about(db, app_id, "review_spike", subject):
@@ -146,7 +149,7 @@ def _changing(db: Connection, alert_id: str, now_us: int) -> Iterator[tuple[Aler
 
 
 @contextmanager
-def _editing(store: Store, app_id: str) -> Iterator[tuple[Connection, ReviewState]]:
+def editing(store: Store, app_id: str) -> Iterator[tuple[Connection, ReviewState]]:
     with store.transaction() as db:
         state = REVIEW_STATES.lock(db, [app_id])[app_id]
         if not state.reviews:
@@ -155,9 +158,16 @@ def _editing(store: Store, app_id: str) -> Iterator[tuple[Connection, ReviewStat
         REVIEW_STATES.save(db, {app_id: state})
 
 
-def _issue(state: ReviewState, issue_id: str) -> Issue:
-    if issue := state.issues.find(issue_id):
-        return issue
+def _issue(db: Connection, state: ReviewState, app_id: str, issue_id: str) -> Issue:
+    issue, is_retired = find_issue(db, state, app_id, issue_id)
+    if is_retired:
+        raise ForeshockError(f"the issue {issue.id} has just been retired: try again")
+    return issue
+
+
+def find_issue(db: Connection, state: ReviewState, app_id: str, issue_id: str) -> issues.Found:
+    if found := issues.find(db, app_id, state.issues, issue_id):
+        return found
     raise NotFound(f"the app has no issue {issue_id}")
 
 

@@ -35,9 +35,8 @@ def process_reviews(batch: BatchContext, rows: pl.DataFrame, apps: dict[str, Rev
     saving.result()
 
     states.save_predictions(db, result.predictions, ledger.reviews)
-    states.save_filings(db, result.filings, filed)
-    for merge in result.merges:
-        issues.refile(db, merge.app_id, merge.source_id, merge.target_id)
+    states.save_filings(db, result.filings, filed, ledger.reviews, result.predictions)
+    issues.put_away(db, result.formers)
     outcome.filings, outcome.predictions, outcome.alerts = result.filings, result.predictions, result.alerts
     return outcome
 

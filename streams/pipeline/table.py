@@ -13,7 +13,7 @@ from streams.pipeline.reviews import process_reviews
 from streams.store.states import EVENT_STATES, REVIEW_STATES, AppStates, State
 
 #: What the streams give, by the ends of the topics' names.
-Output = Literal["predictions", "alerts", "dead-letters"]
+Output = Literal["topics", "predictions", "alerts", "dead-letters"]
 
 
 @dataclass(frozen=True, kw_only=True)

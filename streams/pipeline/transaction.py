@@ -129,6 +129,9 @@ class Pipeline:
                     changes.advance(state, None if is_backfill else received_at_us)
 
     def _save_outputs(self, db: Connection, outcome: Outcome, refused: list[Reject], received_at_us: int) -> None:
+        if topic := self.topics.get("topics"):
+            payloads = list(map(msgspec.json.encode, outcome.filings))
+            outbox.enqueue(db, topic, [filing.app_id for filing in outcome.filings], payloads)
         if topic := self.topics.get("predictions"):
             payloads = [msgspec.json.encode(scored.to_record()) for scored in outcome.predictions]
             outbox.enqueue(db, topic, [scored.app_id for scored in outcome.predictions], payloads)

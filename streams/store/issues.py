@@ -1,41 +1,145 @@
-"""An app's issues, and the complaints that they hold."""
+"""An app's issues, with figures that are counted from their stored reviews. Also those that were merged or retired."""
 
-from msgspec import Struct
-from sqlalchemy import Connection, select, update
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from models.issues import Issue
-from models.reviews.review import MAX_COMPLAINT_RATING, Review
-from streams.store.schema import filings, predictions, reviews
+import msgspec
+from msgspec import structs
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
+
+from models.issues import Issue, IssueIndex
+from models.issues.issue import MAX_QUOTES
+from models.reviews.outcome import Former
+from models.time import rfc3339
+from streams.store import bulk
+from streams.store.schema import filings, former_issues, predictions
 from streams.store.states import REVIEW_STATES
 
-
-class Filed(Struct, frozen=True):
-    review: Review
-    expected_votes: float
-    #: The newest count that was read, if any.
-    votes: int | None
+_decode = msgspec.msgpack.Decoder(Issue).decode
 
 
-def of_app(db: Connection, app_id: str) -> list[Issue]:
-    """Those with the most expected votes first."""
+class CountedIssue(Issue):
+    """The running sums of an app's state are replaced: they still hold reviews that retention has removed."""
+
+    versions: dict[str, int] = {}
+    is_retired: bool = False
+
+    def to_record(self) -> dict[str, Any]:
+        return {
+            "issue_id": self.id,
+            "title": self.title,
+            "topic": self.topic or None,
+            "phrase": self.phrase or None,
+            "reviews": self.reviews,
+            "expected_votes": round(self.expected_votes, 1),
+            "first_seen": rfc3339(self.first_seen_us),
+            "last_seen": rfc3339(self.last_seen_us),
+            "versions": dict(sorted(self.versions.items(), key=lambda item: (-item[1], item[0]))),
+            "quotes": [quote.text for quote in self.quotes[:MAX_QUOTES]],
+            "known": self.is_known,
+            "fixed_in": self.fixed_in or None,
+            "retired": self.is_retired,
+        }
+
+
+class Found(NamedTuple):
+    issue: Issue
+    is_retired: bool
+
+
+def counted(db: Connection, app_id: str, issues: Iterable[Issue], *, is_retired: bool = False) -> list[CountedIssue]:
+    """One pass over an index, which holds every column that is needed in the order of the groups."""
+    uncounted: dict[str, Any] = {"reviews": 0, "expected_votes": 0.0, "is_retired": is_retired}
+    by_id = {issue.id: CountedIssue(**structs.asdict(issue) | uncounted) for issue in issues}
+    own = filings.c
+    sums = func.count(), func.sum(own.expected_votes), func.min(own.updated_at_us), func.max(own.updated_at_us)
+    query = select(own.issue_id, own.app_version, *sums).where(own.app_id == app_id, own.issue_id.in_(by_id))
+    for issue_id, version, count, votes, first_us, last_us in db.execute(query.group_by(own.issue_id, own.app_version)):
+        issue = by_id[issue_id]
+        issue.first_seen_us = min(issue.first_seen_us, first_us) if issue.reviews else first_us
+        issue.last_seen_us = max(issue.last_seen_us, last_us) if issue.reviews else last_us
+        issue.reviews += count
+        issue.expected_votes += votes
+        if version:
+            issue.versions[version] = count
+    return list(by_id.values())
+
+
+def current(db: Connection, app_id: str, index: IssueIndex, since_us: int = 0) -> list[CountedIssue]:
+    """Those with a stored review since then. The most expected votes come first, then the most reviews."""
+    found = counted(db, app_id, (issue for issue in index.current() if issue.last_seen_us >= since_us))
+    found = [issue for issue in found if issue.reviews and issue.last_seen_us >= since_us]
+    return sorted(found, key=lambda issue: (-issue.expected_votes, -issue.reviews))
+
+
+def of_app(db: Connection, app_id: str) -> list[CountedIssue]:
     state = REVIEW_STATES.read(db, [app_id]).get(app_id)
-    return sorted(state.issues.current(), key=lambda issue: -issue.expected_votes) if state else []
+    return current(db, app_id, state.issues) if state else []
 
 
-def complaints(db: Connection, app_id: str, issue_id: str, limit: int) -> list[Filed]:
-    """Newest first. They can still be read after the issue has been retired."""
-    same_review = (reviews.c.app_id == predictions.c.app_id) & (reviews.c.review_id == predictions.c.review_id)
-    query = (
-        select(predictions.c.expected_votes, reviews.c.votes, *(reviews.c[name] for name in Review.__struct_fields__))
-        .join_from(predictions, reviews, same_review)
-        .where(predictions.c.app_id == app_id, predictions.c.issue_id == issue_id)
-        .where(reviews.c.rating <= MAX_COMPLAINT_RATING)
-        .order_by(predictions.c.updated_at_us.desc(), predictions.c.review_id)
-    )
-    return [Filed(Review(*fields), expected, votes) for expected, votes, *fields in db.execute(query.limit(limit))]
+def retired(db: Connection, app_id: str, limit: int, offset: int = 0) -> list[CountedIssue]:
+    """Those that were seen last come first."""
+    own = former_issues.c
+    has_reviews = select(1).where(filings.c.app_id == app_id, filings.c.issue_id == own.issue_id).exists()
+    query = select(own.issue).where(own.app_id == app_id, own.merged_into == "", has_reviews)
+    stored = db.scalars(query.order_by(own.last_seen_us.desc(), own.issue_id.desc()).limit(limit).offset(offset))
+    return counted(db, app_id, map(_decode, stored), is_retired=True)
 
 
-def refile(db: Connection, app_id: str, source_id: str, target_id: str) -> None:
-    for table in filings, predictions:
-        in_source = (table.c.app_id == app_id) & (table.c.issue_id == source_id)
-        db.execute(update(table).where(in_source).values(issue_id=target_id))
+def find(db: Connection, app_id: str, index: IssueIndex, issue_id: str | None) -> Found | None:
+    """Where an id leads now, however its issue was merged or retired since."""
+    if issue := index.find(issue_id):
+        return Found(issue, False)
+    if not (issue_id and (former := find_former(db, app_id, issue_id))):
+        return None
+    return find(db, app_id, index, former.merged_into) if former.merged_into else Found(former.issue, True)
+
+
+def find_former(db: Connection, app_id: str, issue_id: str) -> Former | None:
+    return next(formers(db, app_id, former_issues.c.issue_id == issue_id), None)
+
+
+def unnoted(db: Connection, app_id: str, issue_ids: Collection[str]) -> list[str]:
+    """Those that are not among the former issues."""
+    keys = {"app_id": [app_id] * len(issue_ids), "issue_id": list(issue_ids)}
+    return sorted(set(issue_ids) - {row.issue_id for row in bulk.fetch(db, former_issues, keys, ["issue_id"])})
+
+
+def merged_into(db: Connection, app_id: str, issue_ids: Collection[str]) -> list[Former]:
+    """The latest merge first."""
+    found = formers(db, app_id, former_issues.c.merged_into.in_(issue_ids))
+    return sorted(found, key=lambda former: (-former.merged_at_us, former.issue.id))
+
+
+def formers(db: Connection, app_id: str, chosen: ColumnElement[bool]) -> Iterator[Former]:
+    own = former_issues.c
+    rows = db.execute(select(own.issue, own.merged_into, own.merged_at_us).where(own.app_id == app_id, chosen)).all()
+    return (Former(app_id, _decode(issue), target_id, at_us) for issue, target_id, at_us in rows)
+
+
+def save_formers(db: Connection, gone: Sequence[Former]) -> None:
+    """Without their quotes, which would be most of a row. Their reviews are still stored."""
+    rows = [
+        (app_id, issue.id, target_id, at_us, issue.last_seen_us, _encode(issue))
+        for app_id, issue, target_id, at_us in map(structs.astuple, gone)
+    ]
+    bulk.upsert(db, former_issues, bulk.columns_of(former_issues.columns.keys(), rows))
+
+
+def delete_former(db: Connection, app_id: str, issue_id: str) -> None:
+    db.execute(delete(former_issues).where(former_issues.c.app_id == app_id, former_issues.c.issue_id == issue_id))
+
+
+def put_away(db: Connection, gone: Sequence[Former]) -> None:
+    """Note issues that were merged or retired, in that order. A merge's reviews remember where they came from."""
+    save_formers(db, gone)
+    for former in gone:
+        if target_id := former.merged_into:
+            origin = {"merged_from": func.coalesce(filings.c.merged_from, former.issue.id)}
+            for table, more in (filings, origin), (predictions, {}):
+                in_source = (table.c.app_id == former.app_id) & (table.c.issue_id == former.issue.id)
+                db.execute(update(table).where(in_source).values(issue_id=target_id, **more))
+
+
+def _encode(issue: Issue) -> bytes:
+    return msgspec.msgpack.encode(structs.replace(issue, quotes=[]))

@@ -20,6 +20,7 @@ from streams.store.schema import (
     devices,
     early_counts,
     filings,
+    former_issues,
     intake,
     predictions,
     reviews,
@@ -57,6 +58,8 @@ def sweep(store: Store, retention: Retention, now_us: int, is_called_off: Callab
             remove(column.table, _is_aged(column, states, days), partial(_delete_for_good, column, states))
     has_words = reviews.c.text.concat(reviews.c.title).concat(reviews.c.language).concat(reviews.c.country) != ""
     remove(reviews, _is_aged(reviews.c.updated_at_us, REVIEW_STATES, retention.review_days) & has_words, _remove_words)
+    # Their titles are their reviews' words.
+    remove(former_issues, _is_aged(former_issues.c.last_seen_us, REVIEW_STATES, retention.review_days))
     remove(activity, _is_aged(activity.c.slot_us, EVENT_STATES, retention.activity_days))
     has_waited = early_counts.c.received_at_us < now_us - _EARLY_COUNT_DAYS * DAY_US
     remove(early_counts, has_waited, partial(_reject_counts, now_us))

@@ -109,8 +109,27 @@ filings = Table(
     # Between commas, the main one first.
     Column("topics", Text, nullable=False),
     Column("issue_id", Text),
-    Index("filings_by_issue", "app_id", "issue_id"),
+    # The review's own and its prediction's, so that an index gives every figure of an issue or a topic.
+    Column("updated_at_us", BigInteger, nullable=False),
+    Column("app_version", Text, nullable=False),
+    Column("expected_votes", Double, nullable=False),
+    # The issue that it was filed in, if that has been merged since.
+    Column("merged_from", Text),
+    Index("filings_by_issue", "app_id", "issue_id", "app_version", "updated_at_us", "expected_votes"),
+    Index("filings_by_time", "app_id", "updated_at_us", "topics"),
     sqlite_with_rowid=False,
+)
+
+# Issues that were merged or, if `merged_into` is empty, retired.
+former_issues = Table(
+    "former_issues",
+    metadata,
+    Column("app_id", Text, primary_key=True),
+    Column("issue_id", Text, primary_key=True),
+    Column("merged_into", Text, nullable=False),
+    *(Column(name, BigInteger, nullable=False) for name in ("merged_at_us", "last_seen_us")),
+    Column("issue", LargeBinary, nullable=False),
+    Index("former_issues_by_heir", "app_id", "merged_into", "last_seen_us", "issue_id"),
 )
 
 devices = Table(

@@ -8,6 +8,7 @@ import msgspec
 import polars as pl
 from sqlalchemy import Connection
 
+from encoders.topics import Topics
 from models.alerts.kinds import alert_kind
 from models.alerts.lifecycle import as_open
 from models.events.state import EventState
@@ -93,17 +94,37 @@ def save_ledger(db: Connection, ledger: Ledger, changed: Iterable[ReviewKey]) ->
 
 def load_filings(db: Connection, keys: Collection[ReviewKey]) -> dict[ReviewKey, Filing]:
     rows = bulk.fetch(db, schema.filings, bulk.columns_of(_REVIEW_KEY, keys), Filing.__struct_fields__)
-    return {
-        (app, review): Filing(app, review, tuple(topics.split(",")) if topics else (), issue_id)
-        for app, review, topics, issue_id in rows
-    }
+    return {(app, review): Filing(app, review, split_topics(topics), issue) for app, review, topics, issue in rows}
 
 
-def save_filings(db: Connection, filings: Iterable[Filing], stored: Collection[ReviewKey]) -> None:
-    """Most reviews only praise. Those get no row, unless they are among the `stored`."""
+def split_topics(stored: str) -> Topics:
+    return tuple(stored.split(",")) if stored else ()
+
+
+def save_filings(
+    db: Connection,
+    filings: Iterable[Filing],
+    stored: Mapping[ReviewKey, Filing],
+    reviews: Mapping[ReviewKey, Review],
+    predictions: Iterable[Scored],
+    *,
+    are_edits: bool = True,
+) -> None:
+    """Most reviews only praise, and get no row. A `stored` one that is not among the filings takes its prediction."""
+    votes = {(line.app_id, line.prediction.review_id): line.prediction.expected_votes for line in predictions}
     newest = {(filing.app_id, filing.review_id): filing for filing in filings}
-    rows = [(*key, ",".join(new.topics), new.issue_id) for key, new in newest.items() if new.topics or key in stored]
-    bulk.upsert(db, schema.filings, bulk.columns_of(Filing.__struct_fields__, rows))
+
+    def row(key: ReviewKey, filing: Filing) -> tuple[object, ...]:
+        review = reviews[key]
+        expected_votes = votes.get(key, 0.0) if review.is_complaint else 0.0
+        return *key, ",".join(filing.topics), filing.issue_id, review.updated_at_us, review.app_version, expected_votes
+
+    filed = [row(key, new) for key, new in newest.items() if new.topics or new.issue_id or key in stored]
+    raised = [row(key, stored[key]) for key in votes if key in stored and key not in newest]
+    # An edit is filed afresh, so it forgets the issue that it was merged from, which is the last column.
+    *names, _ = every = schema.filings.columns.keys()
+    bulk.upsert(db, schema.filings, bulk.columns_of(every, [(*new, None) for new in filed if are_edits]))
+    bulk.upsert(db, schema.filings, bulk.columns_of(names, raised if are_edits else raised + filed))
 
 
 def load_predictions(

@@ -11,7 +11,7 @@ from models.reviews.topics import choose_topics
 from streams.vote_model import STARTERS
 
 
-@given(st.lists(st.tuples(st.text(st.characters(), max_size=40), st.integers(1, 5)), max_size=6))
+@given(st.lists(st.tuples(st.text(max_size=40), st.integers(1, 5)), max_size=6))
 def test_any_text_gets_a_unit_vector_and_the_same_reading_whatever_its_batch(model, reviews):
     vectors, logits, wording = model.encoder.read([text for text, _ in reviews], [stars for _, stars in reviews])
     assert model.encoder.encode([text for text, _ in reviews]).shape == (len(reviews), model.encoder.dimensions)

@@ -1,4 +1,5 @@
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -53,6 +54,25 @@ def test_issues_are_listed_with_the_baseline_and_peoples_marks(page):
     assert "Login outage [fixed in 4.3]" in listed
     assert "usually 9." in listed
     assert "learning until 2026-03-22" in run("alerts", "issues", "young").output
+
+
+def test_reviews_are_listed_split_off_moved_and_unmerged(page):
+    def listed(name):
+        return [json.loads(line) for line in run("alerts", "reviews", APP, name, "--json").output.splitlines()]
+
+    issue, shown = page["evidence"]["issue_id"], run("alerts", "issues", APP).output
+    assert re.search(f"^{issue} .* login ", shown, re.MULTILINE)
+    assert "\x1b" not in shown + run("alerts", "reviews", APP, issue).output
+    before = listed(issue)
+    first, second = (review["review_id"] for review in before[:2])
+    assert first in {review["review_id"] for review in listed("login")}
+    new = run("alerts", "split", APP, issue, first).output.split()[1]
+    run("alerts", "move", APP, new, second)
+    assert [review["review_id"] for review in listed(new)] == [first, second]
+    run("alerts", "merge", APP, new, issue)
+    assert listed(new) == before
+    run("alerts", "unmerge", APP, new)
+    assert len(listed(new)) == 2
 
 
 def test_mistakes_get_a_clear_error(page, folder):

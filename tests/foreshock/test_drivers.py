@@ -53,7 +53,7 @@ def replayed(tmp_path_factory):
     records = simulate(SCENARIO, seed=5)
     pl.concat([records, records.gather_every(50)]).write_parquet(folder / "in.parquet")
     foreshock(folder, "replay", "in.parquet", "--out", ".")
-    results = {name: read_lines(folder / f"{name}.jsonl") for name in ("predictions", "alerts", "apps")}
+    results = {name: read_lines(folder / f"{name}.jsonl") for name in ("topics", "predictions", "alerts", "apps")}
     assert len(results["predictions"]) > 300
     assert {"quality_drop", "prominent_issue"} <= {alert["kind"] for alert in results["alerts"]}
     return folder / "in.parquet", results
@@ -83,6 +83,7 @@ def test_faust_on_kafka_agrees_with_a_replay(replayed, start_monitor, store_url,
 
     assert worker.get("/api/apps") == expected["apps"]
     assert by_app(read_topic(cluster, "predictions")) == close_to(by_app(expected["predictions"]))
+    assert by_app(read_topic(cluster, "topics")) == by_app(expected["topics"])
     assert by_app(read_topic(cluster, "alerts")) == close_to(by_app(expected["alerts"]))
     assert read_topic(cluster, "dead-letters") == []
     assert worker.metric("foreshock_lag_records") == 0

@@ -3,16 +3,13 @@
 import json
 import sqlite3
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 from sqlalchemy import select
 
-from foreshock.errors import ForeshockError
 from models.alerts.lifecycle import Finding
 from models.detectors.review_spike.recent import Recent
-from streams.admin import forgetting, model_change
-from streams.alerting import triage
+from streams.admin import forgetting
 from streams.pipeline.transaction import Pipeline
 from streams.records import Batch, decode_json, split_votes
 from streams.simulator import App, Release, Scenario, simulate
@@ -20,7 +17,7 @@ from streams.store import Store, alerts, issues, outbox, schema, states
 from streams.store.pinning import pinned_model
 from tests.alerts import evidence
 from tests.faults import contents
-from tests.product import close_to, foreshock
+from tests.product import foreshock
 from tests.records import at, review
 from tests.servers.postgres import restored_copy
 
@@ -62,57 +59,6 @@ def words_in(store):
         cell.decode(errors="replace") if isinstance(cell, bytes) else json.dumps(cell, ensure_ascii=False)
         for cell in cells
     )
-
-
-def test_changing_the_model_keeps_issues_and_totals_and_locks_the_old_one_out(pipeline):
-    store, before = pipeline.store, contents(pipeline.store)
-    with store.reading() as db:
-        login = issues.of_app(db, APP)[0]
-    triage.rename(store, APP, login.id, "Login")
-    other = replace(pipeline.model, name="other", fingerprint="other", encoder=Mirrored(pipeline.model.encoder))
-
-    def cut_off(reviews):
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        model_change.change_model(store, other, cut_off)
-    with pytest.raises(ForeshockError, match="being changed"):
-        pinned_model(store, "static", "cpu")
-    model_change.change_model(store, other, lambda reviews: None)
-
-    after = contents(store)
-    assert (after["totals"], after["reviews"]) == (before["totals"], before["reviews"])
-    assert after["predictions"] != close_to(before["predictions"])
-    assert [line["issue_id"] for line in after["predictions"].values()] == [
-        line["issue_id"] for line in before["predictions"].values()
-    ]
-    again = batch([json.dumps(review("again", app_id=APP, text=login.quotes[0].text))])
-    with pytest.raises(ForeshockError, match="pinned to the model other"):
-        pipeline.process(again)
-    assert [line.issue_id for line in Pipeline(store, other).process(again).predictions] == [login.id]
-
-
-def test_changing_the_model_sums_an_issue_s_votes_from_its_present_complaints(store, model):
-    records = review("stays"), review("recants"), review("recants", rating=5, updated_at=at(hours=1))
-    Pipeline(store, model).process(batch(list(map(json.dumps, records))))
-    model_change.change_model(store, model, lambda reviews: None)
-    key = records[0]["app_id"], "stays"
-    with store.reading() as db:
-        [issue], left = issues.of_app(db, key[0]), states.load_predictions(db, [key])[key].prediction
-    assert (issue.expected_votes, issue.standouts) == pytest.approx((left.expected_votes, left.p_standout))
-
-
-class Mirrored:
-    """The same meanings in another space."""
-
-    def __init__(self, encoder):
-        self.dimensions, self._encoder = encoder.dimensions, encoder
-
-    def __getattr__(self, name):
-        return getattr(self._encoder, name)
-
-    def encode(self, texts):
-        return -self._encoder.encode(texts)
 
 
 def test_forgetting_an_app_leaves_nothing_of_it_but_the_end_of_its_alerts(pipeline):

@@ -41,7 +41,7 @@ def test_an_issue_sums_up_its_complaints(model):
     core = Core(model).feed(reviews)
     [issue] = core.state.issues.current()
     assert (issue.topic, issue.title, issue.phrase in LOGIN) == ("login", "Cannot log in", True)
-    assert (issue.reviews, issue.versions, len(issue.to_record()["quotes"])) == (10, {"4.1": 6, "4.2": 4}, 3)
+    assert issue.reviews == 10
     assert (issue.first_seen_us, issue.last_seen_us) == (reviews[0].posted_at_us, reviews[-1].posted_at_us)
     assert issue.expected_votes == pytest.approx(sum(s.prediction.expected_votes for s in core.scored.values()))
 

@@ -15,7 +15,7 @@ import pytest
 
 from tests.product import RunningMonitor, foreshock, kafka_settings, read_topic
 from tests.records import write_lines
-from tests.released.comparing import assert_kept, recorded
+from tests.released.comparing import apart_from_the_model, assert_kept, recorded
 from tests.released.scenario import (
     ADS,
     APPLE,
@@ -155,7 +155,7 @@ def test_it_answers_as_the_release_did(upgraded):
         assert told - {"on-call"} <= set(now["told"]) <= told
     for path, answer in answers.items():
         allow_for_time(path, answer, upgraded.at_first[path])
-    assert_kept(upgraded.at_first, answers)
+    assert_kept(apart_from_the_model(upgraded.at_first), apart_from_the_model(answers))
     assert {(a["kind"], a["status"]) for a in alerts} == {(k, s) for k in ALERT_KINDS for s in ("firing", "resolved")}
     assert any(a["status"] == "firing" and a["sequence"] > 0 for a in alerts)
     assert any(a["status"] == "firing" and a["decision"] == "related" for a in alerts)
@@ -196,7 +196,19 @@ def test_predictions_go_on_from_what_was_learned_of_the_app(upgraded):
     upgraded.monitor.post(review(BANK, "next", 0, BATTERY[0]))
     queue = upgraded.monitor.get("/api/queue", app_id=BANK)["complaints"]
     [predicted] = [queued for queued in queue if queued["complaint"]["review_id"] == "next"]
-    assert_kept(predicted, upgraded.release["next_prediction"])
+    released = upgraded.release["next_prediction"]
+    assert_kept(apart_from_the_model(predicted), apart_from_the_model(released))
+    # With nothing learned, it would expect about three votes, and know no similar review.
+    assert predicted["complaint"]["expected_votes"] > released["complaint"]["expected_votes"] / 2
+    assert [(one["excerpt"].startswith(BATTERY), one["final"]) for one in predicted["similar"]] == [(True, True)] * 3
+
+
+def test_its_stored_reviews_have_topics(upgraded):
+    listed = [answer for path, answer in upgraded.at_first.items() if path.startswith("/api/issue?")]
+    topics = {review["text"]: review["topics"] for issue in listed for review in issue["complaints"]}
+    assert {topics[text][0] for text in topics if text.startswith(LOGIN)} == {"login"}
+    assert all(issue["topic"] for issue in listed)
+    assert "Adverts, as the team calls them" in {issue["title"] for issue in listed}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from foreshock import troubles
 from foreshock.errors import ForeshockError
-from foreshock.web.views.reviews import issues_of
+from foreshock.web.views.issues import current
 from models.alerts.paging.freshness import SETTLING_US
 from models.alerts.paging.policy import PagingPolicy, Routing
 from models.alerts.paging.simulation import Simulation
@@ -20,7 +20,7 @@ from streams.alerting import notification, triage
 from streams.alerting.confirmation import note_delivery
 from streams.pipeline.transaction import Pipeline
 from streams.records import Batch, decode_json
-from streams.store import alert_log, alerts, issues, outbox, statistics
+from streams.store import alert_log, alerts, filings, issues, outbox, statistics
 from tests.alerts import CHAT, PAGER, evidence, fired, register, save, take, then
 from tests.complaints import CAMERA, EVERYDAY, LOGIN, START_US, in_time, records, written
 from tests.records import APP, event, review
@@ -253,7 +253,7 @@ def test_a_merged_issues_alert_follows_it(office, fixed_in):
     if fixed_in:
         triage.mark_fixed(office.store, APP, target, fixed_in, office.now_us)
     triage.merge(office.store, APP, page.evidence.issue_id, target, office.now_us)
-    marks = {issue.issue_id: issue.alerting for issue in issues_of(office.read(statistics.find, APP))}
+    marks = {issue.issue_id: issue.alerting for issue in office.read(current, office.read(statistics.find, APP))}
     assert (marks[target], office.read(alerts.find, page.id).is_open) == (
         (None, False) if fixed_in == "4.9" else ("critical", True)
     )
@@ -286,7 +286,7 @@ def test_merged_issues_share_their_complaints_past_and_future_under_the_given_na
     page = office.burst(day=14)[-1]
     assert (page.evidence.issue_id, page.title.startswith("Face unlock")) == (target, True)
     assert {issue.id: issue.reviews for issue in office.read(issues.of_app, APP)}[target] == 25
-    assert [len(office.read(issues.complaints, APP, name, 99)) for name in (source, target)] == [0, 25]
+    assert [len(office.read(filings.of_issue, APP, name, 99)) for name in (source, target)] == [0, 25]
     with pytest.raises(ForeshockError, match="one issue already"):
         triage.merge(office.store, APP, target, source, office.now_us)
 

@@ -33,7 +33,7 @@ def _multiply_reviews(db, at_least):
     """Copy the rows in bulk under new ids. Each app, day and issue grows alike, so the largest become very large."""
     (reviews,) = db.execute("SELECT count(*) FROM reviews").fetchone()
     copies = list(range(at_least // reviews))
-    for table in schema.reviews, schema.predictions:
+    for table in schema.reviews, schema.predictions, schema.filings:
         cells = ", ".join("review_id || '-' || value" if c.name == "review_id" else c.name for c in table.columns)
         db.execute(f"INSERT INTO {table.name} SELECT {cells} FROM {table.name}, json_each(?)", [str(copies)])
     return reviews * (len(copies) + 1)
@@ -47,12 +47,13 @@ def _addresses(db):
 
     (alert_id,), (app_id, issue_id) = (
         commonest("id", "alerts"),
-        commonest("app_id, issue_id", "predictions WHERE issue_id IS NOT NULL"),
+        commonest("app_id, issue_id", "filings WHERE issue_id IS NOT NULL"),
     )
     apps = [urlencode({"app_id": commonest("app_id", table)[0]}) for table in ("reviews", "devices")]
     both = [
         *("alerts", "apps", "apps?search=a", "health", f"alerts/{alert_id}"),
-        *(f"{page}?{app}" for page in ("app", "queue", "issues") for app in apps),
+        *(f"{page}?{app}" for page in ("app", "queue", "issues", "retired-issues") for app in apps),
+        f"reviews?{apps[0]}&topic=malfunction",
         f"issue?{urlencode({'app_id': app_id, 'issue_id': issue_id})}",
     ]
     alone = ["/", "/metrics", "/api/rejects", *(f"/api/trends?{app}&days={d}" for app in apps for d in (7, 90))]

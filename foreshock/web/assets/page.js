@@ -4,7 +4,7 @@ const FOCUSABLE = "a, button, summary, input, select, [tabindex]";
 let shown = document.querySelector("#page").innerHTML;
 
 const isInUse = () =>
-  document.querySelector(":popover-open, input:focus") || !getSelection().isCollapsed;
+  document.querySelector(":popover-open, input:focus, input:checked") || !getSelection().isCollapsed;
 const identity = (element) =>
   [element.closest("[id]").id, element.href, element.form?.getAttribute("action"), element.textContent].join();
 

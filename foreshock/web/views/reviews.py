@@ -1,28 +1,24 @@
-"""Complaints: the queue by predicted votes, and each issue's own."""
+"""Reviews: the queue of complaints by predicted votes, and the reviews of a topic."""
 
 from datetime import datetime
-from typing import Any
 
 from msgspec import Struct, convert
 from sqlalchemy import Connection
 
-from foreshock.times import moment
-from models.alerts.lifecycle import Severity
-from models.issues import Issue as FiledIssue
+from encoders.topics import FAULTS
 from models.issues.wording import excerpt
-from models.reviews.review import Review
 from models.votes import VoteModel
 from models.votes.explanation import Driver, Explanation
-from streams.alerting.triage import NotFound
-from streams.store import browsing, issues, states
+from streams.store import browsing, filings, issues, states
+from streams.store.filings import Filed
 from streams.store.statistics import App
 
 QUEUE_CANDIDATES = 10_000
 _SIMILAR_REVIEWS = 3
 
 
-class Complaint(Struct):
-    """`votes` is the newest count that was read, if the source gives any."""
+class Review(Struct):
+    """`votes` is the newest count that was read, if any. Three stars or more get no prediction, and expect 0."""
 
     review_id: str
     posted_at: datetime
@@ -31,6 +27,8 @@ class Complaint(Struct):
     app_version: str
     votes: int | None
     expected_votes: float
+    topics: list[str]
+    issue_id: str | None
 
 
 class Similar(Struct):
@@ -46,7 +44,7 @@ class Similar(Struct):
 class QueuedComplaint(Struct):
     """`p_prominent` is the chance of more than 100 votes. `drivers` are its reasons, the strongest first."""
 
-    complaint: Complaint
+    complaint: Review
     p_prominent: float
     prominent: bool
     issue_id: str | None
@@ -62,28 +60,20 @@ class Queue(Struct):
     complaints: list[QueuedComplaint]
 
 
-class Issue(Struct):
-    """One problem that an app's users write about. `alerting` is the severity of its worst firing alert."""
+class Topic(Struct):
+    """How many reviews have it. A review has up to three."""
 
-    issue_id: str
-    title: str
-    topic: str | None
-    phrase: str | None
+    topic: str
+    fault: bool
     reviews: int
-    expected_votes: float
-    first_seen: datetime
-    last_seen: datetime
-    versions: dict[str, int]
-    quotes: list[str]
-    known: bool
-    fixed_in: str | None
-    alerting: Severity | None
 
 
-class IssueDetail(Issue):
-    """An issue with its complaints, newest first."""
+class Reviews(Struct):
+    """The newest first. `issue_titles` names their issues, by id."""
 
-    complaints: list[Complaint]
+    total: int
+    reviews: list[Review]
+    issue_titles: dict[str, str]
 
 
 def queue(db: Connection, app: App, model: VoteModel | None, span_us: int, limit: int) -> Queue:
@@ -100,16 +90,18 @@ def queue(db: Connection, app: App, model: VoteModel | None, span_us: int, limit
     complaints = []
     for review_id in review_ids:
         key = app.app_id, review_id
-        prediction, issue = scored[key].prediction, state.issues.find(scored[key].issue_id)
+        line, found = scored[key], issues.find(db, app.app_id, state.issues, scored[key].issue_id)
+        prediction, issue = line.prediction, found.issue if found else None
         why = reasons.get(key) or Explanation(prediction.p_prominent, [], False, [])
         similar = [
             Similar(other.review_id, excerpt(review.body), other.similarity, votes.get(other.review_id), other.final)
             for other in why.similar
             if (review := ledger.reviews.get((app.app_id, other.review_id)))
         ]
+        filed = Filed(ledger.reviews[key], line.topics, line.issue_id, prediction.expected_votes, votes.get(review_id))
         complaints.append(
             QueuedComplaint(
-                _complaint(ledger.reviews[key], votes.get(review_id), prediction.expected_votes),
+                shown(filed),
                 prediction.p_prominent,
                 prediction.prominent,
                 issue.id if issue else None,
@@ -121,29 +113,19 @@ def queue(db: Connection, app: App, model: VoteModel | None, span_us: int, limit
     return Queue(bool(state.votes.accuracy()), complaints)
 
 
-def issues_of(app: App, span_us: int | None = None) -> list[Issue]:
-    """Those with an alert first, then by expected votes. With a span, only those heard of so lately."""
+def topics(db: Connection, app: App, span_us: int) -> list[Topic]:
+    """Of the span before the app's clock, the commonest first."""
+    counts = filings.topic_counts(db, app.app_id, app.reviews.clock_us - span_us)
+    return [Topic(topic, topic in FAULTS, count) for topic, count in counts.most_common()]
+
+
+def of_topic(db: Connection, app: App, topic: str, span_us: int | None, limit: int, offset: int) -> Reviews:
     since_us = app.reviews.clock_us - span_us if span_us else 0
-    records = [_record(app, issue) for issue in app.reviews.issues.current() if issue.last_seen_us >= since_us]
-    return sorted(
-        convert(records, list[Issue]), key=lambda issue: (not issue.alerting, issue.alerting, -issue.expected_votes)
-    )
+    filed = filings.of_topic(db, app.app_id, topic, since_us, limit, offset)
+    found = (issues.find(db, app.app_id, app.reviews.issues, issue_id) for issue_id in {one.issue_id for one in filed})
+    titles = dict(sorted((issue.id, issue.title) for issue, _ in filter(None, found)))
+    return Reviews(filings.count_of_topic(db, app.app_id, topic, since_us), list(map(shown, filed)), titles)
 
 
-def issue(db: Connection, app: App, issue_id: str, limit: int) -> IssueDetail:
-    """An issue that was merged gives the one that took it in."""
-    if not (found := app.reviews.issues.find(issue_id)):
-        raise NotFound(f"the app has no issue {issue_id}, or it has been retired")
-    filed = issues.complaints(db, app.app_id, found.id, limit)
-    complaints = [_complaint(one.review, one.votes, one.expected_votes) for one in filed]
-    return convert(_record(app, found) | {"complaints": complaints}, IssueDetail)
-
-
-def _record(app: App, issue: FiledIssue) -> dict[str, Any]:
-    severities = [alert.finding.severity for alert in app.reviews.alerts_of(issue.id)]
-    return issue.to_record() | {"alerting": min(severities, default=None)}
-
-
-def _complaint(review: Review, votes: int | None, expected_votes: float) -> Complaint:
-    posted_at = moment(review.posted_at_us)
-    return Complaint(review.review_id, posted_at, review.rating, review.body, review.app_version, votes, expected_votes)
+def shown(filed: Filed) -> Review:
+    return convert(filed.to_record(), Review)

@@ -1,6 +1,6 @@
 """One app's spikes: when a rise is news, when it pages again, and when it is over."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from msgspec import Struct, field
@@ -295,6 +295,16 @@ class SpikeDetector(Struct, omit_defaults=True):
                     if version := self.versions.get(row.version):
                         version.complaints = max(version.complaints + change, 0)
                 row.issue_id, row.is_counted = issue.id, is_counted
+
+    def move(self, reviews: Iterable[tuple[Review, str | None]], target: Issue) -> None:
+        """A person has moved each review from the issue with that id. A row has no id, so its time and text tell."""
+        rows = self.recent.rows
+        for review, former_id in reviews:
+            at_us, text = review.counted_at_us, excerpt(review.body)
+            then = rows[self.recent.place_of(at_us) : self.recent.place_of(at_us + 1)]
+            if review.is_complaint and (alike := [row for row in then if row.issue_id == former_id]):
+                max(alike, key=lambda row: (row.text == text, row.version == review.app_version)).issue_id = target.id
+        self.recount(target)
 
     def read_anew(self, issues: IssueIndex, issue_encoder: IssueEncoder) -> None:
         """After a change of encoder. Only the rows that still have their text can be kept."""

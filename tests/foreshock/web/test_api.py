@@ -82,8 +82,9 @@ def test_triage_on_each_store(serve, store):
 
     def show_pages():
         pages = "/", "/apps", "/alerts", "/health", "/app", "/queue", "/issues", "/issue", "/metrics"
+        pages += "/reviews", "/retired-issues"
         for path in (*pages, *(f"/alerts/{alert['id']}" for alert in http.get("/api/alerts").json())):
-            http.get(path, params=issue).raise_for_status()
+            http.get(path, params=issue | {"topic": "login"}).raise_for_status()
 
     path = f"/api/alerts/{drop['id']}"
     assert act(path, action="acknowledge")["acknowledged_at"]
@@ -102,8 +103,22 @@ def test_triage_on_each_store(serve, store):
     assert act("/api/issue", issue, action="fixed", value="4.3")["fixed_in"] == "4.3"
     show_pages()
     http.post("/api/records", json=review("other", app_id=ODD, text="The battery drains and my phone gets hot"))
-    other = next(i["issue_id"] for i in http.get("/api/issues", params=app).json() if "battery" in i["title"])
-    assert act("/api/issue", issue, action="merge", value=other)["issue_id"] == other
+    other = next(i["issue_id"] for i in http.get("/api/issues", params=app).json() if i["topic"] == "resources")
+    merged = act("/api/issue", issue, action="merge", value=other)
+    assert merged["issue_id"] == other
+    assert {"issue_id": issue["issue_id"], "title": "Sign-in loop"} in merged["merged"]
+    show_pages()
+    apart = act("/api/issue", issue, action="unmerge")
+    assert (apart["issue_id"], apart["fixed_in"]) == (issue["issue_id"], "4.3")
+    chosen = [complaint["review_id"] for complaint in apart["complaints"][:2]]
+    part = act("/api/issue", issue, action="split", review_ids=chosen)
+    assert ([complaint["review_id"] for complaint in part["complaints"]], part["fixed_in"]) == (chosen, None)
+    assert act("/api/issue", issue, action="move", review_ids=chosen)["reviews"] == apart["reviews"]
+
+    topic, *_ = http.get("/api/topics", params=app | {"days": 30}).json()
+    query = app | {"topic": topic["topic"], "offset": topic["reviews"] - 1}
+    last = http.get("/api/reviews", params=query).json()
+    assert (last["total"], len(last["reviews"])) == (topic["reviews"], 1)
     assert [found["app_id"] for found in http.get("/api/apps", params={"search": "%41\\"}).json()] == [ODD]
 
 
@@ -119,6 +134,10 @@ def test_triage_on_each_store(serve, store):
         ("POST", f"/api/issue?app_id={NOTES}&issue_id=i1", {"action": "fixed", "value": "soon"}, 409),
         ("POST", f"/api/issue?app_id={NOTES}&issue_id=i1", {"action": "fixed", "value": "4\0"}, 422),
         ("POST", f"/api/issue?app_id={NOTES}&issue_id=i1", {"action": "rename", "value": "\ud800"}, 422),
+        ("POST", f"/api/issue?app_id={NOTES}&issue_id=i1", {"action": "move", "review_ids": ["\0"]}, 422),
+        ("POST", f"/api/issue?app_id={NOTES}&issue_id=i1", {"action": "move", "review_ids": ["none"]}, 404),
+        ("POST", f"/api/issue?app_id={NOTES}&issue_id=i1", {"action": "split"}, 409),
+        ("GET", f"/api/reviews?app_id={NOTES}&topic=none", None, 422),
         ("POST", "/sign-in", "x" * 20_000, 413),
     ],
     ids=lambda value: str(value)[:30],

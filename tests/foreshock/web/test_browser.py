@@ -56,9 +56,9 @@ def test_every_page_fits_is_legible_keeps_text_as_text_and_loads_nothing(live, r
     page = new_page(**device, color_scheme=scheme)
     sign_in(page, live.url)
     spike, drop = (firing(live.http, kind, ODD) for kind in ("review_spike", "quality_drop"))
-    query = urlencode({"app_id": ODD, "issue_id": spike["evidence"]["issue_id"]})
+    query = urlencode({"app_id": ODD, "issue_id": spike["evidence"]["issue_id"], "topic": "login"})
     paths = "", "alerts", "apps", "health", f"alerts/{spike['id']}", f"alerts/{drop['id']}"
-    paths += tuple(f"{path}?{query}" for path in ("app", "queue", "issues", "issue"))
+    paths += tuple(f"{path}?{query}" for path in ("app", "queue", "issues", "issue", "reviews"))
     urls = [*(f"{live.url}/{path}" for path in paths), (replayed / "report.html").as_uri()]
     requested, faults = set(), []
     page.on("request", lambda request: requested.add(request.url))
@@ -121,6 +121,35 @@ def test_an_alert_is_resolved_with_the_keyboard_alone(start_monitor, new_page):
     choose("Resolve it")
     expect(page.locator("main > header")).to_contain_text("Resolved")
     assert monitor.get(f"/api/alerts/{alert['id']}")[-1]["status"] == "resolved"
+
+
+@pytest.mark.parametrize("device", [PHONE, DESKTOP], ids=["phone", "desktop"])
+def test_reviews_are_split_off_and_moved_and_a_merge_is_undone(live, new_page, device):
+    page, app_id = new_page(**device), f"sorting-{device['viewport']['width']}"
+    live.post([review(f"r{n}", app_id=app_id, text="Far too many ads") for n in range(4)])
+    sign_in(page, f"{live.url}/issue?app_id={app_id}&issue_id=i1")
+    header, reviews = page.locator("main > header"), page.get_by_label("Select", exact=True)
+    expect(button(page, "Split off")).to_be_hidden()
+    reviews.nth(0).check()
+    reviews.nth(1).check()
+    expect(button(page, "Split off")).to_be_in_viewport(ratio=1)
+    button(page, "Split off").click()
+    expect(header).to_contain_text("Issue i2")
+    reviews.first.check()
+    page.get_by_label("Issue to move them to").select_option("i1")
+    button(page, "Move").click()
+    expect(reviews).to_have_count(1)
+
+    button(page, "Merge").click()
+    page.get_by_role("dialog").get_by_role("combobox").select_option("i1")
+    button(page, "Merge them").click()
+    expect(header).to_contain_text("i2 was merged into this one")
+    expect(reviews).to_have_count(4)
+    page.get_by_text("1 issue merged into this one").click()
+    button(page, "Undo merge").click()
+    expect(reviews).to_have_count(1)
+    header.get_by_role("link", name="Ads").click()
+    expect(page.get_by_role("heading", name="Ads: 4 reviews")).to_be_visible()
 
 
 def test_a_page_updates_in_place_and_says_when_it_cannot(live, new_page):

@@ -85,7 +85,7 @@ def test_promtool_backfills_a_replay_and_the_dashboard_shows_it(replayed, tmp_pa
     between_samples = datetime.fromisoformat("2026-11-12T22:30Z").timestamp()
     with running_prometheus(tmp_path, {}) as query:
         shown = {title: found for title, q in panel_queries("apps") if (found := query(q, time=between_samples))}
-    assert len(shown) == 6
+    assert len(shown) == 7
     assert {(s["metric"]["app"], s["metric"]["platform"]) for s in shown["SD-U in $window"]} == {
         (NOTES, "android"),
         (ODD, "<img src=x>"),
