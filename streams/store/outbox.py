@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import msgspec
@@ -66,13 +67,14 @@ def replace(db: Connection, due: Due, now_us: int) -> None:
 
 def waiting(db: Connection, destination: str, limit: int, now_us: int | None = None) -> list[Message]:
     """In order, and no more once they fill `_MAX_READ_BYTES`. With a time, refused ones wait for their next try."""
-    oldest = select(outbox.c.id, func.length(outbox.c.payload)).where(outbox.c.destination == destination)
+    is_due = outbox.c.destination == destination
     if now_us is not None:
-        oldest = oldest.where(func.coalesce(outbox.c.retry_at_us, 0) <= now_us)
-    ids, sizes = oldest.order_by(outbox.c.id).limit(limit).subquery().c
-    placed = select(ids, (func.sum(sizes).over(order_by=ids) - sizes).label("start")).subquery()
-    query = select(*(outbox.c[name] for name in Message._fields)).join(placed, placed.c.id == outbox.c.id)
-    return [Message(*row) for row in db.execute(query.where(placed.c.start < _MAX_READ_BYTES).order_by(outbox.c.id))]
+        is_due &= func.coalesce(outbox.c.retry_at_us, 0) <= now_us
+    # Two statements and no join: a queue's statistics are always stale, and PostgreSQL then joins in quadratic time.
+    sizes = select(func.length(outbox.c.payload)).where(is_due).order_by(outbox.c.id).limit(limit)
+    count = sum(start < _MAX_READ_BYTES for start in list(accumulate(db.scalars(sizes), initial=0))[:-1])
+    query = select(*(outbox.c[name] for name in Message._fields)).where(is_due).order_by(outbox.c.id).limit(count)
+    return [Message(*row) for row in db.execute(query)] if count else []
 
 
 def charges(db: Connection, destinations: Iterable[str]) -> Spent:
